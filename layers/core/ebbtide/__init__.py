@@ -1,0 +1,1 @@
+"""Ebbtide deploys and tears down Amazon ECS stacks from inside an AWS account."""

@@ -1,0 +1,1 @@
+"""Calls to ECS and its neighbours: paging, batching and error translation."""

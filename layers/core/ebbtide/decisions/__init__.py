@@ -1,0 +1,1 @@
+"""Pure functions. No AWS call and no clock."""

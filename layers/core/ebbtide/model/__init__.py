@@ -1,0 +1,1 @@
+"""Requests, results, stored records and errors."""

@@ -1,0 +1,24 @@
+"""The conventions that every document follows."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+Json = dict[str, Any]
+"""A structure in AWS's own vocabulary, as botocore takes or returns it."""
+
+
+class Document(BaseModel):
+    """camelCase on the wire, snake_case in Python."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        hide_input_in_errors=True,  # Input may hold environment values, and errors reach the logs.
+        defer_build=True,  # A cold start pays only for the models that its step uses.
+    )
+
+    def to_json(self) -> Json:
+        return self.model_dump(mode="json")

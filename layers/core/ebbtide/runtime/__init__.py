@@ -1,0 +1,1 @@
+"""What every step shares: settings, telemetry, the lock check and the deadline."""

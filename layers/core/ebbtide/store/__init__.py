@@ -1,0 +1,1 @@
+"""DynamoDB and S3: locks, ownership, runs and documents."""
