@@ -1,0 +1,103 @@
+"""Reading and writing ECS. What does not exist is absent or None, however ECS chose to say so."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from ebbtide.aws import calls
+from ebbtide.model.base import Json
+from ebbtide.model.errors import AwsError, Gone
+
+
+def call(operation: str, /, **params: Any) -> Json:
+    return calls.call("ecs", operation, **params)
+
+
+def describe_cluster(cluster: str) -> Json | None:
+    """The cluster, unless it is missing or INACTIVE."""
+    include = ["TAGS", "SETTINGS", "CONFIGURATIONS", "ATTACHMENTS"]
+    found = _describe("DescribeClusters", "clusters", [cluster], 100, include=include)
+    return next((each for each in found if each["status"] != "INACTIVE"), None)
+
+
+def describe_services(cluster: str, names: Iterable[str]) -> dict[str, Json]:
+    """By name, in any status. A MISSING service is left out."""
+    found = _describe("DescribeServices", "services", names, 10, cluster=cluster, include=["TAGS"])
+    return {service["serviceName"]: service for service in found}
+
+
+def list_services(cluster: str) -> list[str]:
+    """Names of ACTIVE services. ECS lists no DRAINING one."""
+    return [arn.rpartition("/")[2] for arn in _list("ListServices", "serviceArns", cluster=cluster)]
+
+
+def describe_task_definition(reference: str) -> Json | None:
+    """The revision, with its tags under `tags`."""
+    try:
+        reply = call("DescribeTaskDefinition", taskDefinition=reference, include=["TAGS"])
+    except Gone:
+        return None
+    return {**reply["taskDefinition"], "tags": reply.get("tags", [])}
+
+
+def list_revisions(family: str) -> Iterator[str]:
+    """ARNs of a family's ACTIVE revisions, newest first."""
+    arns = _list("ListTaskDefinitions", "taskDefinitionArns", familyPrefix=family, status="ACTIVE", sort="DESC")
+    return (arn for arn in arns if arn.rpartition("/")[2].partition(":")[0] == family)
+
+
+def list_tasks(cluster: str, **filters: str) -> list[str]:
+    return list(_list("ListTasks", "taskArns", cluster=cluster, **filters))
+
+
+def describe_tasks(cluster: str, arns: Iterable[str]) -> list[Json]:
+    return _describe("DescribeTasks", "tasks", arns, 100, cluster=cluster)
+
+
+def container_instances(cluster: str) -> list[Json]:
+    arns = list(_list("ListContainerInstances", "containerInstanceArns", cluster=cluster))
+    found = _describe("DescribeContainerInstances", "containerInstances", arns, 100, cluster=cluster)
+    return [instance for instance in found if instance["status"] != "INACTIVE"]
+
+
+def find_deployment_record(cluster: str, service: str, deployment_id: str) -> str | None:
+    """The ARN of the service deployment behind `ecs-svc/N`: its target revision ends in the same N."""
+    suffix = "/" + deployment_id.rpartition("/")[2]
+    records = _list("ListServiceDeployments", "serviceDeployments", cluster=cluster, service=service)
+    matches = (each for each in records if each.get("targetServiceRevisionArn", "").endswith(suffix))
+    return next((each["serviceDeploymentArn"] for each in matches), None)
+
+
+def describe_deployment_records(arns: Iterable[str]) -> dict[str, Json]:
+    records = {}
+    for batch in calls.batches(arns, 20):
+        with suppress(Gone):
+            for record in call("DescribeServiceDeployments", serviceDeploymentArns=batch)["serviceDeployments"]:
+                records[record["serviceDeploymentArn"]] = record
+    return records
+
+
+def retag(arn: str, put: list[Json], remove: list[str]) -> None:
+    # Removal comes first, so that a swap fits within the limit of 50 tags.
+    if remove:
+        call("UntagResource", resourceArn=arn, tagKeys=remove)
+    if put:
+        call("TagResource", resourceArn=arn, tags=put)
+
+
+def _describe(operation: str, key: str, names: Iterable[str], limit: int, **params: Any) -> list[Json]:
+    found: list[Json] = []
+    with suppress(Gone):
+        for batch in calls.batches(names, limit):
+            reply = call(operation, **{key: batch}, **params)
+            found += reply.get(key, [])
+            # Failures arrive inside HTTP 200, and only MISSING means that the resource is not there.
+            for failure in reply.get("failures", []):
+                if failure.get("reason") != "MISSING":
+                    raise AwsError(operation, failure.get("reason", ""), failure.get("detail") or failure.get("arn", ""))
+    return found
+
+
+def _list(operation: str, key: str, **params: Any) -> Iterator[Any]:
+    with suppress(Gone):
+        yield from calls.pages("ecs", operation, key, maxResults=100, **params)

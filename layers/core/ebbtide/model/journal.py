@@ -1,0 +1,204 @@
+"""A run's plan and progress. Each step reads it, does a part, and writes it back."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from ebbtide.model.base import Document, Json
+from ebbtide.model.records import Baseline, Record, Release, RunRecord, Write
+from ebbtide.model.request import Options
+from ebbtide.model.result import Change, Drift, Outcome, Problem, Released, Serving, Timeline
+
+Stage = Literal[
+    "join",
+    "control",
+    "lock",
+    "plan",
+    "cluster",
+    "taskDefinitions",
+    "tasks",
+    "services",
+    "rollout",
+    "rollBack",
+    "deleteServices",
+    "settleCluster",
+    "stopTasks",
+    "instances",
+    "deleteCluster",
+    "revisions",
+    "disown",
+    "finish",
+]
+
+
+class Failure(Document):
+    """One failed task, or one service event that counts as such."""
+
+    at: float
+    problem: Problem
+    task_arn: str | None = None
+    task_definition: str | None = None
+    container: str | None = None
+    lifetime: float = 0
+
+
+class Rollout(Document):
+    """One service on its way to a target, forwards or back."""
+
+    name: str
+    kind: Literal["create", "update", "replace", "keep", "delete"]
+    phase: Literal["waiting", "draining", "stopping", "rolling", "done", "failed"] = "waiting"
+    desired: Json = {}
+    applied: Json = {}
+    echo: Json = {}
+    depends_on: list[str] = []
+    force: bool = False
+    adopt: bool = False
+    autoscaled: bool = False
+
+    found: Baseline | None = None
+    found_created_at: float | None = None
+    found_deployments: list[str] = []
+    """The ids that were there before this rollout, PRIMARY first."""
+    found_healthy: bool = False
+    restores: Baseline | None = None
+    """Going back: what the stack's record becomes."""
+
+    begun_at: float | None = None
+    """Saved before the first write, so that a repeat knows that the write may have happened."""
+    deleted_at: float | None = None
+    stopped_at: float | None = None
+    fields: list[str] = []
+    write: Write | None = None
+    deployment_id: str | None = None
+    record_arn: str | None = None
+    watched_from: float = 0
+    at_count_since: float | None = None
+    failures: dict[str, Failure] = {}
+    status: str = ""
+    hindrances: list[str] = []
+
+    @property
+    def resource(self) -> str:
+        return f"service/{self.name}"
+
+    @property
+    def is_over(self) -> bool:
+        return self.phase in ("done", "failed")
+
+    @property
+    def is_new_deployment(self) -> bool:
+        return self.deployment_id is not None and self.deployment_id not in self.found_deployments
+
+
+class Deletion(Document):
+    name: str
+    created_at: float | None
+    after: list[str] = []
+    evicted: bool = False
+    phase: Literal["waiting", "draining", "gone", "blocked", "left"] = "waiting"
+    deleted_at: float | None = None
+    status: str = ""
+
+    @property
+    def resource(self) -> str:
+        return f"service/{self.name}"
+
+    @property
+    def is_over(self) -> bool:
+        return self.phase in ("gone", "blocked", "left")
+
+
+class Revision(Document):
+    """The task definition revision that a name in the request stands for."""
+
+    family: str
+    arn: str | None = None
+    """None until it is registered."""
+    copy_of: str | None = None
+    retag: bool = False
+    in_request: bool = False
+    essential: list[str] = []
+
+
+class OneOffTask(Document):
+    name: str
+    arns: list[str] = []
+    started_at: float | None = None
+    done: bool = False
+    status: str = ""
+
+
+class ClusterWork(Document):
+    desired: Json
+    applied: Json = {}
+    echo: Json = {}
+    adopt: bool = False
+    found: Json | None = None
+    fields: list[str] = []
+    created_at: float | None = None
+    deleted: bool = False
+    restores: Json | None = None
+
+
+class Journal(Record):
+    run: RunRecord
+    options: Options = Field(default_factory=Options)
+    expiry: float | None = None
+    """For a teardown that the sweep started: the expiry that it acts on."""
+    pending: list[Stage] = []
+    locked_at: float | None = None
+    deadline: float | None = None
+    stalled_since: dict[str, float] = {}
+    memo: dict[str, Any] = {}
+    """Slow reads that the current stage has made, so that it can pause and go on."""
+
+    cluster: str | None = None
+    cluster_work: ClusterWork | None = None
+    revisions: dict[str, Revision] = {}
+    images: dict[str, dict[str, str]] = {}
+    """Container images by task definition ARN."""
+    tasks: list[OneOffTask] = []
+    rollouts: list[Rollout] = []
+    undo: list[Rollout] | None = None
+    deletions: list[Deletion] = []
+    examined_tasks: list[str] = []
+    spared_revisions: list[str] = []
+    earlier_releases: list[Release] | None = None
+    """The releases that stay beneath this run's, should it succeed. None if the run makes no release."""
+    rewound: dict[str, str] = {}
+    verified: bool = False
+
+    outcome: Outcome | None = None
+    changes: list[Change] = []
+    unchanged: list[str] = []
+    problems: list[Problem] = []
+    warnings: list[Problem] = []
+    drift: list[Drift] = []
+    serving: dict[str, Serving] = {}
+    released: list[Released] = []
+    timeline: Timeline = Field(default_factory=Timeline)
+
+    @property
+    def stage(self) -> Stage:
+        return self.pending[0] if self.pending else "finish"
+
+    @property
+    def active(self) -> list[Rollout]:
+        return self.rollouts if self.undo is None else self.undo
+
+
+class Status(Document):
+    """All that passes between the states of an execution."""
+
+    run_id: str
+    stack: str | None = None
+    pending: Stage
+    wait_seconds: int = 0
+    hold_seconds: int = 0
+    """How long to sleep before listening for events, so that a flood of them cannot fill the history."""
+    wakeups: int = 0
+    steps: int = 0
+    summary: str = ""
+    error: Json | None = None
+    """What the state machine caught."""

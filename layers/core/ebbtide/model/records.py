@@ -1,0 +1,174 @@
+"""What an installation remembers between runs. Times are epoch seconds."""
+
+from typing import Literal
+
+from ebbtide.model.base import Document, Json
+from ebbtide.model.result import Outcome, Released
+
+
+class Record(Document):
+    """A stored item or document. A change that older readers would misread needs a new version and a migration."""
+
+    version: Literal[1] = 1
+
+
+class RunRecord(Record):
+    run_id: str
+    execution_arn: str
+    stack: str | None = None
+    action: str
+    request_id: str
+    requested_at: float
+    started_at: float
+    reason: str | None = None
+    takes_lock: bool = False
+    joins: str | None = None
+    """For a repeated request: the run whose result this execution shares."""
+    outcome: Outcome | None = None
+    finished_at: float | None = None
+    applied_run_id: str | None = None
+    """The stack's last applied run when this one finished. While that holds, this result is current."""
+
+    @property
+    def result_id(self) -> str:
+        return self.joins or self.run_id
+
+
+class RequestUse(Record):
+    run_id: str
+    digest: str
+
+
+class StackHead(Record):
+    """The small part of a stack that is read and written without its lock."""
+
+    stack: str
+    cluster: str | None = None
+    """Set while the stack holds anything."""
+    lock_run_id: str | None = None
+    lock_free_at: float | None = None
+    """Set once the holder is known to be dead: its last Lambda may run until then."""
+    frozen: bool = False
+    frozen_at: float = 0
+    frozen_reason: str | None = None
+    cancel_before: float = 0
+    cancel_deploys_before: float = 0
+    expires_at: float | None = None
+    applied_run_id: str | None = None
+    last_run_id: str | None = None
+    last_outcome: Outcome | None = None
+    wakeups: int = 0
+    task_token: str | None = None
+
+    def is_held_by(self, run_id: str) -> bool:
+        return self.lock_run_id == run_id and self.lock_free_at is None
+
+    def is_locked(self, now: float) -> bool:
+        return self.lock_run_id is not None and (self.lock_free_at is None or now < self.lock_free_at)
+
+
+class Claim(Record):
+    """A stack's title to a cluster name or a service name."""
+
+    stack: str
+    resource: str
+    drift_reported: str | None = None
+    trouble_deployment: str | None = None
+    trouble_at: float | None = None
+
+
+class FamilyUse(Record):
+    """Revisions of one family that a stack serves or would return to, without owning them."""
+
+    stack: str
+    revisions: list[str]
+
+
+class Write(Document):
+    """What ECS showed when a service was last written, to tell a stale read from a later change."""
+
+    at: float
+    activity: float = 0
+    echo: Json = {}
+
+
+class Baseline(Document):
+    """A service at one moment, and what Ebbtide had applied to it by then."""
+
+    settings: Json
+    applied: Json = {}
+    echo: Json = {}
+
+
+class OwnedService(Document):
+    created_at: float | None = None
+    """Tells this service from a later one of the same name. None until its creation is seen."""
+    applied: Json = {}
+    echo: Json = {}
+    """How ECS spelled each applied field in its reply."""
+    depends_on: list[str] = []
+    write: Write | None = None
+    deployments: list[str] = []
+    """Recent deployment ids that a run started or accepted."""
+    verified: bool = False
+    failed_deployment: str | None = None
+    last_success: Baseline | None = None
+    references: list[Released] = []
+
+
+class OwnedFamily(Document):
+    claimed_at: float
+    revisions: list[str] = []
+    latest: str | None = None
+    """The revision last used for this family, and the digest and tags of the definition behind it."""
+    digest: str | None = None
+    tags: list[Json] = []
+    roles: list[str] = []
+
+
+class Release(Document):
+    """A request that was verified to serve. The request itself is a document of its own."""
+
+    run_id: str
+    digest: str
+    services: dict[str, str]
+    """A digest of each service's settings."""
+    revisions: dict[str, str]
+    """The task definition ARN of each service."""
+    rewound: dict[str, str] = {}
+    """For a service that was rolled back alone: the release that it came from."""
+
+
+class Attempt(Document):
+    """A run that began to change services and did not succeed."""
+
+    restored_at: float | None = None
+
+
+class StackState(Record):
+    """What a stack owns and last applied. Written only under the stack's lock."""
+
+    cluster: str | None = None
+    owns_cluster: bool = False
+    cluster_applied: Json = {}
+    cluster_echo: Json = {}
+    services: dict[str, OwnedService] = {}
+    families: dict[str, OwnedFamily] = {}
+    borrowed: list[str] = []
+    releases: list[Release] = []
+    attempt: Attempt | None = None
+    tasks_done: str | None = None
+    """A digest of the one-off tasks that last succeeded."""
+    tasks_open: list[str] | None = None
+    """Not None while a one-off task may be running; holds the ARNs that are known."""
+    task_references: list[Released] = []
+    requested_at: float = 0
+    images_requested_at: dict[str, float] = {}
+
+    @property
+    def occupies_cluster(self) -> bool:
+        return self.owns_cluster or bool(self.services) or self.tasks_open is not None
+
+    def emptied(self) -> "StackState":
+        """Only the place in the order stays, so that an older request cannot bring the stack back."""
+        return StackState(requested_at=self.requested_at, images_requested_at=self.images_requested_at)

@@ -1,0 +1,54 @@
+"""Which stack has title to which name, and who relies on which task definition revisions."""
+
+from ebbtide.model.records import Claim, FamilyUse
+from ebbtide.store.table import Table
+
+
+class Claims:
+    """A resource is `cluster/NAME` or `service/NAME`, within its cluster."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def get(self, cluster: str, resource: str) -> Claim | None:
+        item = self._table.get((f"cluster#{cluster}", resource))
+        return Claim.model_validate(item) if item else None
+
+    def in_cluster(self, cluster: str) -> dict[str, str]:
+        """The claiming stack, by resource."""
+        return {item["resource"]: item["stack"] for item in self._table.query(f"cluster#{cluster}")}
+
+    def claim(self, cluster: str, resource: str, stack: str) -> str:
+        """Returns the stack that holds the claim afterwards."""
+        while not self._table.put((f"cluster#{cluster}", resource), Claim(stack=stack, resource=resource), only_new=True):
+            if holder := self.get(cluster, resource):
+                return holder.stack
+        return stack
+
+    def release(self, cluster: str, resource: str, stack: str) -> None:
+        self._table.delete((f"cluster#{cluster}", resource), "#stack = :stack", stack=stack)
+
+    def note_drift(self, cluster: str, resource: str, deployment_id: str | None) -> bool:
+        """True for the first caller that names this deployment."""
+        condition = "attribute_exists(#pk) AND (attribute_not_exists(#driftReported) OR #driftReported <> :id)"
+        key = (f"cluster#{cluster}", resource)
+        return self._table.update(key, "SET #driftReported = :id", condition, id=deployment_id) is not None
+
+    def note_trouble(self, cluster: str, resource: str, deployment_id: str | None, at: float) -> Claim | None:
+        """Returns the claim as it was, so that exactly one caller sees an episode begin."""
+        change = "SET #troubleDeployment = :id, #troubleAt = :at"
+        key = (f"cluster#{cluster}", resource)
+        before = self._table.update(key, change, "attribute_exists(#pk)", id=deployment_id, at=at)
+        return Claim.model_validate(before) if before else None
+
+    def borrow(self, family: str, stack: str, revisions: list[str]) -> None:
+        key = (f"family#{family}", f"stack#{stack}")
+        if revisions:
+            self._table.put(key, FamilyUse(stack=stack, revisions=revisions))
+        else:
+            self._table.delete(key)
+
+    def borrowers(self, family: str) -> dict[str, str]:
+        """A stack that relies on it, by revision ARN."""
+        uses = map(FamilyUse.model_validate, self._table.query(f"family#{family}"))
+        return {arn: use.stack for use in uses for arn in use.revisions}

@@ -1,0 +1,95 @@
+"""The bucket. Only `requests/`, `runs/` and `releases/` can hold environment values."""
+
+import json
+from contextlib import closing, suppress
+from typing import TypeVar
+
+from botocore.exceptions import HTTPClientError, IncompleteReadError
+
+from ebbtide.aws.calls import call
+from ebbtide.model.base import Document, Json
+from ebbtide.model.errors import Gone, NameTaken, Pause
+from ebbtide.model.journal import Journal
+from ebbtide.model.records import StackState
+from ebbtide.model.request import Request
+from ebbtide.model.result import Result, Timeline
+
+D = TypeVar("D", bound=Document)
+
+
+class Documents:
+    def __init__(self, bucket: str) -> None:
+        self.bucket = bucket
+
+    def put_submission(self, name: str, body: bytes) -> str:
+        """Store a request as it was sent, and return its `requestUri`."""
+        self._put(f"requests/{name}.json", body)
+        return f"s3://{self.bucket}/requests/{name}.json"
+
+    def read(self, key: str, limit: int | None = None) -> bytes | None:
+        try:
+            with closing(call("s3", "GetObject", Bucket=self.bucket, Key=key)["Body"]) as body:
+                return bytes(body.read(limit))
+        except Gone:
+            return None
+        except (HTTPClientError, IncompleteReadError) as error:
+            raise Pause(f"GetObject: {error}") from None
+
+    def journal(self, run_id: str) -> Journal | None:
+        return self._get(f"runs/{run_id}/journal.json", Journal)
+
+    def put_journal(self, run_id: str, text: str) -> None:
+        self._put(f"runs/{run_id}/journal.json", text.encode())
+
+    def request(self, run_id: str, name: str = "request") -> Request | None:
+        """`request` is what was asked; `desired` is the whole stack that this comes to."""
+        return self._get(f"runs/{run_id}/{name}.json", Request)
+
+    def put_request(self, run_id: str, request: Request, name: str = "request") -> None:
+        self._put(f"runs/{run_id}/{name}.json", _wire(request))
+
+    def release(self, stack: str, run_id: str) -> Request | None:
+        return self._get(f"releases/{stack}/{run_id}.json", Request)
+
+    def put_release(self, stack: str, run_id: str, request: Request) -> None:
+        self._put(f"releases/{stack}/{run_id}.json", _wire(request))
+
+    def delete_release(self, stack: str, run_id: str) -> None:
+        call("s3", "DeleteObject", Bucket=self.bucket, Key=f"releases/{stack}/{run_id}.json")
+
+    def state(self, stack: str) -> StackState:
+        return self._get(f"stacks/{stack}.json", StackState) or StackState()
+
+    def put_state(self, stack: str, text: str) -> None:
+        self._put(f"stacks/{stack}.json", text.encode())
+
+    def timeline(self, run_id: str) -> Timeline:
+        return self._get(f"results/{run_id}/timeline.json", Timeline) or Timeline()
+
+    def put_timeline(self, run_id: str, timeline: Timeline) -> None:
+        self._put(f"results/{run_id}/timeline.json", timeline.model_dump_json().encode())
+
+    def result(self, run_id: str) -> Result | None:
+        return self._get(f"results/{run_id}/result.json", Result)
+
+    def result_uri(self, run_id: str) -> str:
+        return f"s3://{self.bucket}/results/{run_id}/result.json"
+
+    def put_result(self, result: Result) -> Result:
+        """A run has one result: the first that is stored. Returns that one."""
+        with suppress(NameTaken):
+            self._put(f"results/{result.run_id}/result.json", result.model_dump_json().encode(), IfNoneMatch="*")
+            return result
+        return self.result(result.run_id) or result
+
+    def _get(self, key: str, model: type[D]) -> D | None:
+        body = self.read(key)
+        return None if body is None else model.model_validate_json(body)
+
+    def _put(self, key: str, body: bytes, **conditions: str) -> None:
+        call("s3", "PutObject", Bucket=self.bucket, Key=key, Body=body, ContentType="application/json", **conditions)
+
+
+def _wire(request: Request) -> bytes:
+    document: Json = {"version": request.version, **request.to_wire()}
+    return json.dumps(document).encode()

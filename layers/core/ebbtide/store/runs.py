@@ -1,0 +1,67 @@
+"""Runs, found by execution, by stack, by request id, or among those still open."""
+
+from collections.abc import Iterator
+
+from ebbtide.model.records import RequestUse, RunRecord
+from ebbtide.store.table import Key, Table
+
+# Step Functions frees an execution's name after 90 days, and a name is the default request id.
+NAME_DAYS = 89
+HISTORY_DAYS = 400
+
+
+class Runs:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def of_execution(self, execution_arn: str) -> RunRecord | None:
+        return self._get((f"execution#{execution_arn}", "run"))
+
+    def register(self, run: RunRecord) -> RunRecord:
+        """Give the execution its run, or return the one that it already has."""
+        if self._table.put((f"execution#{run.execution_arn}", "run"), run, days=NAME_DAYS, only_new=True):
+            return run
+        return self.of_execution(run.execution_arn) or run
+
+    def join(self, run: RunRecord) -> None:
+        self._table.put((f"execution#{run.execution_arn}", "run"), run, days=NAME_DAYS)
+
+    def use_request_id(self, run: RunRecord, digest: str) -> RequestUse:
+        """The first use of this run's request id, which may be this run's own."""
+        key, use = (f"stack#{run.stack}", f"request#{run.request_id}"), RequestUse(run_id=run.run_id, digest=digest)
+        if self._table.put(key, use, days=NAME_DAYS, only_new=True):
+            return use
+        return RequestUse.model_validate(self._table.get(key) or use)
+
+    def open(self, run: RunRecord) -> None:
+        self._table.put(_ticket(run), run)
+        if run.stack:
+            self._table.put((f"stack#{run.stack}", f"run#{run.run_id}"), run, days=HISTORY_DAYS, only_new=True)
+
+    def close(self, run: RunRecord) -> None:
+        if run.stack and not self.is_finished(run.stack, run.run_id):
+            self._table.put((f"stack#{run.stack}", f"run#{run.run_id}"), run, days=HISTORY_DAYS)
+        self._table.delete(_ticket(run))
+
+    def open_runs(self, stack: str | None = None) -> list[RunRecord]:
+        """Oldest request first within each stack."""
+        return [RunRecord.model_validate(item) for item in self._table.query("open", f"{stack}#" if stack else "")]
+
+    def get(self, stack: str, run_id: str) -> RunRecord | None:
+        return self._get((f"stack#{stack}", f"run#{run_id}"))
+
+    def is_finished(self, stack: str, run_id: str) -> bool:
+        run = self.get(stack, run_id)
+        return run is not None and run.outcome is not None
+
+    def history(self, stack: str) -> Iterator[RunRecord]:
+        """Newest first."""
+        return map(RunRecord.model_validate, self._table.query(f"stack#{stack}", "run#", newest_first=True))
+
+    def _get(self, key: Key) -> RunRecord | None:
+        item = self._table.get(key)
+        return RunRecord.model_validate(item) if item else None
+
+
+def _ticket(run: RunRecord) -> Key:
+    return "open", f"{run.stack or ''}#{run.requested_at:018.6f}#{run.run_id}"
