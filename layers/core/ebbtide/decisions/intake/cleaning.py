@@ -1,0 +1,205 @@
+"""Fits a value to one of botocore's shapes, changing its form but never its meaning."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from botocore.model import Shape, StructureShape
+
+from ebbtide.decisions.intake import names, scalars
+from ebbtide.decisions.intake.findings import Findings, child, nearest, shown
+from ebbtide.decisions.intake.scalars import Unfit, Unquoted, is_null, wrong_type
+from ebbtide.model.base import Json
+
+# ECS insists on these, although its model calls them optional.
+_ALSO_REQUIRED = {
+    "ContainerDefinition": ["name", "image"],
+    "ContainerOverride": ["name"],
+    "CreateClusterRequest": ["clusterName"],
+    "KeyValuePair": ["name"],
+    "Tag": ["key"],
+    "Volume": ["name"],
+}
+_CLOUDFORMATION_SPELLINGS = {
+    "placementstrategies": "placementStrategy",
+    "proxyconfigurationproperties": "properties",
+    "clustersettings": "settings",
+}
+_USERS_OWN = {"KeyValuePair", "Tag", "SystemControl"}
+_NAMES = {"family", "serviceName", "clusterName"}
+_IDENTIFIERS = {
+    *("cluster", "taskDefinition", "role", "valueFrom", "credentialsParameter", "containerName"),
+    *("loadBalancerName", "capacityProvider", "capacityProviders", "subnets", "securityGroups", "fileSystemId"),
+}
+_LIST_FORMS = {"KeyValuePair": "[{name: NAME, value: VALUE}]", "Tag": "[{key: KEY, value: VALUE}]"}
+
+
+def clean(value: object, shape: StructureShape, path: str, findings: Findings, extra: Mapping[str, Shape]) -> Json:
+    """A valid input of that shape, which may also have the `extra` members. What cannot be read is left out."""
+    try:
+        _refuse_intrinsic(value)
+        return _Cleaner(findings).structure(value, shape, path, extra)
+    except Unfit as unfit:
+        findings.lose(unfit.code, path, unfit.evidence, unfit.remedy)
+        return {}
+
+
+def canonical(key: str) -> str:
+    """The same for every spelling of one field."""
+    return _CLOUDFORMATION_SPELLINGS.get(key.lower(), key).lower()
+
+
+def required_members(shape: StructureShape) -> list[str]:
+    return [*shape.required_members, *_ALSO_REQUIRED.get(shape.name, [])]
+
+
+class _Cleaner:
+    def __init__(self, findings: Findings) -> None:
+        self.findings = findings
+
+    def value(self, value: object, shape: Shape, path: str, field: str = "") -> Any:
+        """The clean value, or None once its problem is recorded."""
+        try:
+            if shape.type_name == "structure" and shape.is_document_type:
+                return _free_form(value)
+            _refuse_intrinsic(value, in_map=shape.type_name == "map")
+            if shape.type_name == "structure":
+                return self.structure(value, shape, path, {})
+            if shape.type_name == "list":
+                return self.items(value, shape, path, field)
+            if shape.type_name == "map":
+                return self.pairs(value, shape, path)
+            return _scalar(value, shape, field)
+        except Unfit as unfit:
+            self.findings.lose(unfit.code, path, unfit.evidence, unfit.remedy)
+            return None
+
+    def structure(self, value: object, shape: StructureShape, path: str, extra: Mapping[str, Shape]) -> Json:
+        if not isinstance(value, dict):
+            form = _LIST_FORMS.get(shape.name, "").strip("[]")
+            raise wrong_type(value, "a mapping", form and f"Write it as {form}.")
+        members = {**shape.members, **extra} if extra else shape.members
+        spellings = _spellings(tuple(members))
+        cleaned: Json = {}
+        written: dict[str, str] = {}
+        for key, item in value.items():
+            field = spellings.get(canonical(str(key)))
+            if field is None:
+                self.unknown(str(key), shape, members, path)
+            elif field in written:
+                evidence = f"{shown(written[field])} and {shown(key)} are the same field."
+                self.findings.add("DuplicateKey", f"{path}.{field}", evidence, "Keep one.")
+            else:
+                written[field] = key
+                if _is_unset(item, shape, field, members[field]):
+                    continue
+                if (result := self.value(item, members[field], f"{path}.{field}", field)) is not None:
+                    cleaned[field] = result
+                    self.inspect(result, shape, field, path)
+        for field in required_members(shape):
+            if cleaned.get(field, "") == "":
+                self.findings.lose("MissingField", f"{path}.{field}", f"{field} is missing or empty.", f"Set {field}.")
+        if shape.is_tagged_union and len(cleaned) != 1 and self.findings.is_whole(path):
+            raise Unfit("InvalidValue", "This takes exactly one member.", f"Set one of: {', '.join(members)}.")
+        return cleaned
+
+    def unknown(self, key: str, shape: StructureShape, members: Mapping[str, Shape], path: str) -> None:
+        if shape.name == "KeyValuePair" and not nearest(key, members):
+            # In YAML's {name: A, value: b,c} the rest of a secret turns into a key, so it is not repeated.
+            remedy = "Write {name: NAME, value: VALUE}, with quotes around a value that holds a comma."
+            self.findings.lose("UnknownKey", path, "The entry has a key other than name and value.", remedy)
+        else:
+            self.findings.unknown_key(path, key, members)
+
+    def items(self, value: object, shape: Shape, path: str, field: str) -> list[Any]:
+        if not isinstance(value, list):
+            raise wrong_type(value, "a list", f"Write it as {_LIST_FORMS.get(shape.member.name, '[first, second]')}.")
+        if field != "tags":  # Tags are counted once an export's reserved ones are gone.
+            _check_range(len(value), shape, "The number of entries")
+        cleaned = [self.value(item, shape.member, f"{path}[{index}]") for index, item in enumerate(value)]
+        # A blank stands in for an unreadable item, so that the paths of later ones stay true.
+        blank: object = {} if shape.member.type_name == "structure" else ""
+        return [blank if item is None else item for item in cleaned]
+
+    def pairs(self, value: object, shape: Shape, path: str) -> Json:
+        if not isinstance(value, dict):
+            raise wrong_type(value, "a mapping")
+        return {scalars.as_text(k): self.value(v, shape.value, child(path, str(k))) for k, v in value.items()}
+
+    def inspect(self, value: object, owner: StructureShape, field: str, path: str) -> None:
+        if owner.name in _USERS_OWN:
+            return
+        path = f"{path}.{field}"
+        if isinstance(value, list) and field in _IDENTIFIERS:
+            for index, item in enumerate(value):
+                names.check_identifier(item, f"{path}[{index}]", self.findings)
+                if not item.strip():
+                    self.findings.add("MissingField", f"{path}[{index}]", "The entry is empty.", "Fill it in.")
+        elif not isinstance(value, str):
+            return
+        elif field == "image":
+            names.check_image(value, path, self.findings)
+        elif field in _NAMES or (field == "name" and owner.name in ("ContainerDefinition", "Volume")):
+            names.check_name(value, path, self.findings)
+        elif field in _IDENTIFIERS or field.endswith("Arn") or value.startswith("arn:"):
+            names.check_identifier(value, path, self.findings)
+
+
+@cache
+def _spellings(fields: tuple[str, ...]) -> dict[str, str]:
+    return {field.lower(): field for field in fields}
+
+
+def _is_unset(value: object, owner: StructureShape, field: str, member: Shape) -> bool:
+    """Exports write null or "" for what is not set. In the user's own data, YAML's `null` and "" are text."""
+    if owner.name in _USERS_OWN:
+        return value is None
+    return is_null(value) or (value == "" and member.type_name == "string")
+
+
+def _refuse_intrinsic(value: object, *, in_map: bool = False) -> None:
+    if isinstance(value, dict) and len(value) == 1:
+        key = str(next(iter(value)))
+        if key.startswith("Fn::") or (key == "Ref" and not in_map):  # A Docker label may be called Ref.
+            evidence = f"{shown(key)} is an intrinsic function, which only CloudFormation can resolve."
+            raise Unfit("IntrinsicFunction", evidence, "Write the value itself, or ${env:NAME} for the CLI to fill in.")
+
+
+def _scalar(value: object, shape: Shape, field: str) -> object:
+    if shape.type_name == "boolean":
+        return scalars.as_boolean(value)
+    if shape.type_name in ("integer", "long"):
+        return _check_range(scalars.as_integer(value, field), shape, "The value")
+    if shape.type_name in ("double", "float"):
+        return _check_range(scalars.finite(float(scalars.as_number(value))), shape, "The value")
+    if choices := shape.metadata.get("enum"):
+        return scalars.as_choice(value, choices)
+    if field in scalars.UNITS:
+        return str(scalars.as_integer(value, field))
+    text = scalars.as_text(value)
+    _check_range(len(text), shape, "The length")
+    return text
+
+
+def _check_range(number: float, shape: Shape, what: str) -> float:
+    low, high = shape.metadata.get("min"), shape.metadata.get("max")
+    if low is not None and number < low:
+        raise Unfit("InvalidValue", f"{what} is {number}.", f"ECS takes at least {low}.")
+    if high is not None and number > high:
+        raise Unfit("InvalidValue", f"{what} is {number}.", f"ECS takes at most {high}.")
+    return number
+
+
+def _free_form(value: object) -> object:
+    if isinstance(value, dict):
+        return {scalars.as_text(key): _free_form(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_free_form(item) for item in value]
+    if isinstance(value, Unquoted):
+        guess = value.guess()
+        value = str(value) if isinstance(guess, float) and str(guess) != value else guess
+    if isinstance(value, float):
+        return float(scalars.finite(value))
+    if isinstance(value, int):
+        return scalars.finite(value)
+    return None if value is None else scalars.as_text(value)

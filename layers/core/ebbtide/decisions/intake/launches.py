@@ -1,0 +1,118 @@
+"""What ECS would certainly refuse in a service or a one-off task, whatever its task definition."""
+
+import json
+import re
+
+from ebbtide.decisions.intake.exports import is_service_linked
+from ebbtide.decisions.intake.fargate import runs_on_fargate
+from ebbtide.decisions.intake.findings import Findings, each, shown
+from ebbtide.decisions.intake.names import NAME
+from ebbtide.model.base import Json
+
+_MOST_ENTRIES = {
+    "loadBalancers": 5,
+    "serviceRegistries": 1,
+    "placementConstraints": 10,
+    "placementStrategy": 5,
+    "capacityProviderStrategy": 20,
+    "subnets": 16,
+    "securityGroups": 5,
+}
+_MAX_OVERRIDE_CHARACTERS = 8192
+
+
+def controller(service: Json) -> str:
+    return str(service.get("deploymentController", {}).get("type", "ECS"))
+
+
+def check_lone_service(service: Json, path: str, findings: Findings) -> None:
+    _check_launch(service, path, findings)
+    if "taskDefinition" not in service and controller(service) != "EXTERNAL":
+        remedy = "Set it to a family in this request, or to any family, family:revision or ARN."
+        findings.add("MissingField", f"{path}.taskDefinition", "taskDefinition is missing or empty.", remedy)
+    if service.get("desiredCount", 0) < 0:
+        findings.add("InvalidValue", f"{path}.desiredCount", "desiredCount is negative.", "Write 0 or more.")
+    role = service.get("role")
+    if role and not is_service_linked(role) and not service.get("loadBalancers"):
+        findings.refuse(f"{path}.role", "Only a service with a load balancer takes a role.", "Remove role.")
+    for at, balancer in each(service, "loadBalancers", path):
+        if runs_on_fargate(service) and "loadBalancerName" in balancer and "targetGroupArn" not in balancer:
+            evidence = "Fargate does not support Classic load balancers."
+            findings.add("FargateUnsupported", f"{at}.loadBalancerName", evidence, "Use a target group.")
+    if service.get("schedulingStrategy") == "DAEMON":
+        _check_daemon(service, path, findings)
+    _check_percentages(service, path, findings)
+
+
+def check_lone_task(task: Json, path: str, findings: Findings) -> None:
+    _check_launch(task, path, findings)
+    if not 1 <= task.get("count", 1) <= 10:
+        findings.refuse(f"{path}.count", f"count is {task['count']}.", "Use 1 to 10.")
+    size = len(json.dumps(task.get("overrides", {}), separators=(",", ":"), ensure_ascii=False))
+    if size > _MAX_OVERRIDE_CHARACTERS:
+        evidence = f"The overrides have {size:,} characters, and ECS takes {_MAX_OVERRIDE_CHARACTERS:,}."
+        findings.add("TooLarge", f"{path}.overrides", evidence, "Move long settings into the task definition.")
+
+
+def _check_launch(launch: Json, path: str, findings: Findings) -> None:
+    reference = launch.get("taskDefinition")
+    if reference and not re.fullmatch(rf"(arn:[^/]*:task-definition/)?{NAME}(:[1-9][0-9]{{0,8}})?", reference):
+        evidence = f"{shown(reference)} does not name a task definition."
+        findings.add("InvalidName", f"{path}.taskDefinition", evidence, "Write a family, family:revision or ARN.")
+    _check_capacity(launch, path, findings)
+    network = launch.get("networkConfiguration", {}).get("awsvpcConfiguration", {})
+    at = f"{path}.networkConfiguration.awsvpcConfiguration"
+    for owner, place in ((launch, path), (network, at)):
+        for field, most in _MOST_ENTRIES.items():
+            if len(owner.get(field, [])) > most:
+                findings.refuse(f"{place}.{field}", f"There are {len(owner[field])} entries.", f"List at most {most}.")
+    if network.get("subnets") == []:
+        findings.add("MissingField", f"{at}.subnets", "The list of subnets is empty.", "List at least one.")
+    if launch.get("launchType") == "EC2":
+        if network.get("assignPublicIp") == "ENABLED":
+            findings.refuse(f"{at}.assignPublicIp", "A task on EC2 cannot have a public IP.", "Use DISABLED.")
+        if "platformVersion" in launch:
+            findings.refuse(f"{path}.platformVersion", "Only Fargate has platform versions.", "Remove it.")
+    for field in ("placementConstraints", "placementStrategy"):
+        if runs_on_fargate(launch) and launch.get(field):
+            evidence = f"Fargate does not support {field}."
+            findings.add("FargateUnsupported", f"{path}.{field}", evidence, "Remove it, or run on EC2.")
+
+
+def _check_capacity(launch: Json, path: str, findings: Findings) -> None:
+    strategy, at = launch.get("capacityProviderStrategy", []), f"{path}.capacityProviderStrategy"
+    if strategy and "launchType" in launch:
+        findings.refuse(at, "launchType and capacityProviderStrategy exclude each other.", "Remove one.")
+    if sum(1 for item in strategy if item.get("base")) > 1:
+        findings.refuse(at, "More than one provider has a base.", "Keep base on one.")
+    if len(strategy) > 1 and not any(item.get("weight") for item in strategy) and findings.is_whole(at):
+        findings.refuse(at, "Every provider has weight 0, which is the default.", "Give one a weight of 1 or more.")
+
+
+def _check_daemon(service: Json, path: str, findings: Findings) -> None:
+    maximum = service.get("deploymentConfiguration", {}).get("maximumPercent", 100)
+    for field, offends, what in (
+        ("desiredCount", "desiredCount" in service, "a desired count: it runs one task on each instance"),
+        ("placementStrategy", service.get("placementStrategy"), "a placement strategy"),
+        ("deploymentConfiguration.maximumPercent", maximum > 100, "a maximumPercent above 100"),
+        ("availabilityZoneRebalancing", service.get("availabilityZoneRebalancing") == "ENABLED", "rebalancing"),
+        ("deploymentController", controller(service) != "ECS", f"the {controller(service)} controller"),
+    ):
+        if offends:
+            findings.settle("EcsWouldRefuse", f"{path}.{field}", f"A DAEMON service cannot have {what}.", "Remove it.")
+    if runs_on_fargate(service):
+        evidence = "Fargate does not support DAEMON services."
+        findings.add("FargateUnsupported", f"{path}.schedulingStrategy", evidence, "Use REPLICA, or run on EC2.")
+
+
+def _check_percentages(service: Json, path: str, findings: Findings) -> None:
+    configuration, at = service.get("deploymentConfiguration", {}), f"{path}.deploymentConfiguration"
+    minimum, maximum = configuration.get("minimumHealthyPercent"), configuration.get("maximumPercent")
+    if minimum is not None and not 0 <= minimum <= 100:
+        findings.refuse(f"{at}.minimumHealthyPercent", f"minimumHealthyPercent is {minimum}.", "Use 0 to 100.")
+    if minimum == maximum == 100:
+        evidence = "With maximumPercent and minimumHealthyPercent both 100, no task can ever be replaced."
+        findings.refuse(at, evidence, "Raise the maximum, or lower the minimum.")
+    if service.get("availabilityZoneRebalancing") == "ENABLED" and maximum is not None and maximum <= 100:
+        evidence = "Availability Zone rebalancing needs a maximumPercent above 100."
+        findings.refuse(f"{path}.availabilityZoneRebalancing", evidence, "Use DISABLED, or raise maximumPercent.")

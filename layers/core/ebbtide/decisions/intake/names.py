@@ -1,0 +1,75 @@
+"""Names, images and ARNs: the only text that is searched for placeholders."""
+
+import re
+
+from ebbtide.decisions.intake.findings import Findings, shown
+from ebbtide.model.result import Problem
+
+NAME = r"[A-Za-z0-9_-]{1,255}"
+_TEMPLATE = re.compile(r"\{\{|\$[{(A-Za-z_]|<[^<>]*>|%[A-Z_]+%|#\{")
+_REGION = re.compile(r"([a-z]{2,4}(-[a-z]+)+-[0-9]+)?")
+_ECR_HOST = re.compile(r"([^./]*)\.dkr[.-]ecr(?:-fips)?\.([^./]*)\.")
+_IMAGE = re.compile(r"[A-Za-z0-9\[][\w.:/#\[\]-]*(?<![:/])(@sha256:[0-9a-fA-F]{64})?", re.ASCII)
+
+
+def is_private_ecr(image: str) -> bool:
+    return _ECR_HOST.match(image) is not None
+
+
+def check_filled(text: str, path: str, findings: Findings) -> bool:
+    """Whether the text is free of template syntax."""
+    if not _TEMPLATE.search(text):
+        return True
+    remedy = "Write the real value. In a file that the CLI reads, ${env:NAME} takes it from the environment."
+    if "${env:" in text:
+        remedy = "Only the ebbtide CLI fills in ${env:...}. Send the output of `ebbtide validate FILE --json`."
+    elif re.search(r"\{\{-?\s*(must_env|env|tfstatef?|ssm|secretsmanager_arn|cfn_output|cfn_export)\b", text):
+        remedy = "This is an ecspresso template: use the output of `ecspresso render`, or write ${env:NAME}."
+    findings.settle("Placeholder", path, f"{shown(text)} still holds a placeholder.", remedy)
+    return False
+
+
+def check_name(name: str, path: str, findings: Findings, longest: int = 255) -> None:
+    if check_filled(name, path, findings) and not (re.fullmatch(NAME, name) and len(name) <= longest):
+        remedy = f"Use 1 to {longest} letters, digits, hyphens and underscores."
+        findings.settle("InvalidName", path, f"{shown(name)} is not a valid name.", remedy)
+
+
+def check_identifier(text: str, path: str, findings: Findings) -> None:
+    """Something that refers to a resource, by ARN or otherwise."""
+    if not check_filled(text, path, findings) or not text.startswith("arn:"):
+        return
+    parts = text.split(":", 5)
+    if len(parts) < 6 or not (parts[1] and parts[2] and parts[5]):
+        remedy = "Write it as arn:PARTITION:SERVICE:REGION:ACCOUNT:RESOURCE."
+        findings.settle("InvalidArn", path, f"{shown(text)} is not an ARN.", remedy)
+    else:
+        _check_location(text, parts[3], parts[4], path, findings)
+
+
+def _check_location(text: str, region: str, account: str, path: str, findings: Findings) -> None:
+    if not re.fullmatch(r"([0-9]{12}|aws)?", account):
+        evidence = f"{shown(text)} has {shown(account)} where a 12-digit account id belongs."
+        findings.settle("Placeholder", path, evidence, "Write your account id.")
+    elif not _REGION.fullmatch(region):
+        evidence = f"{shown(text)} has {shown(region)} where a Region belongs."
+        findings.settle("Placeholder", path, evidence, "Write the Region, such as us-east-1.")
+
+
+def check_image(image: str, path: str, findings: Findings) -> None:
+    if not check_filled(image, path, findings):
+        return
+    if host := _ECR_HOST.match(image):
+        _check_location(image, host[2], host[1], path, findings)
+    if re.fullmatch(r"[A-Z][A-Z0-9_]*(:[^/]*)?", image):
+        evidence = f"{shown(image)} is a placeholder: a repository's name is lower case."
+        findings.settle("Placeholder", path, evidence, "Write the real image.")
+    elif len(image.partition("@")[0]) > 255 or "//" in image or not _IMAGE.fullmatch(image):
+        remedy = "Write [REGISTRY/]REPOSITORY[:TAG][@sha256:DIGEST], in at most 255 characters before the digest."
+        findings.settle("InvalidImage", path, f"{shown(image)} is not an image reference.", remedy)
+
+
+def image_problems(image: str, path: str) -> list[Problem]:
+    findings = Findings()
+    check_image(image, path, findings)
+    return findings.problems

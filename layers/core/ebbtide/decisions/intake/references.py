@@ -1,0 +1,100 @@
+"""A service or one-off task against its task definition, be that from the request or from ECS."""
+
+from contextlib import suppress
+
+from ebbtide.decisions.intake.exports import is_service_linked
+from ebbtide.decisions.intake.fargate import check_fargate, runs_on_fargate
+from ebbtide.decisions.intake.findings import Findings, each, listed, shown
+from ebbtide.decisions.intake.launches import controller
+from ebbtide.model.base import Json
+from ebbtide.model.errors import Rejected
+from ebbtide.model.result import Problem
+
+
+def check_service(service: Json, definition: Json, path: str) -> list[Problem]:
+    findings = Findings()
+    with suppress(Rejected):  # Raised once there are more problems than anyone would read.
+        if controller(service) != "EXTERNAL":  # There the task sets say how tasks are launched.
+            _check_launch(service, definition, path, findings)
+        for section in ("loadBalancers", "serviceRegistries"):
+            for at, target in each(service, section, path):
+                _check_target(target, definition, at, findings)
+        _check_port_names(service, definition, path, findings)
+        role = service.get("role")
+        if role and not is_service_linked(role) and definition.get("networkMode") == "awsvpc":
+            findings.refuse(f"{path}.role", "Under awsvpc, ECS uses its service-linked role.", "Remove role.")
+    return findings.problems
+
+
+def check_task(task: Json, definition: Json, path: str) -> list[Problem]:
+    findings = Findings()
+    overrides, containers = task.get("overrides", {}), _containers(definition)
+    named = [
+        (f"{at}.name", item.get("name")) for at, item in each(overrides, "containerOverrides", f"{path}.overrides")
+    ]
+    with suppress(Rejected):
+        _check_launch(task, definition, path, findings)
+        for at, name in [(f"{path}.container", task.get("container")), *named]:
+            if name and name not in containers:
+                findings.unknown_reference(at, f"container in {_family(definition)}", name, containers)
+    return findings.problems
+
+
+def _family(definition: Json) -> str:
+    return f"task definition {shown(definition.get('family', ''))}"
+
+
+def _containers(definition: Json) -> dict[str, Json]:
+    return {container.get("name", ""): container for container in definition.get("containerDefinitions", [])}
+
+
+def _check_launch(launch: Json, definition: Json, path: str, findings: Findings) -> None:
+    mode, family = definition.get("networkMode", "bridge"), _family(definition)
+    has_network = bool(launch.get("networkConfiguration", {}).get("awsvpcConfiguration"))
+    fargate = runs_on_fargate(launch)
+    if mode == "awsvpc" and not has_network:
+        evidence = f"The {family} uses awsvpc, which needs subnets."
+        remedy = "Set networkConfiguration.awsvpcConfiguration.subnets."
+        findings.add("MissingField", f"{path}.networkConfiguration", evidence, remedy)
+    elif mode != "awsvpc" and has_network and not fargate:
+        evidence = f"The {family} uses the {mode} network mode, which takes no networkConfiguration."
+        findings.refuse(f"{path}.networkConfiguration", evidence, "Remove it, or set networkMode: awsvpc there.")
+    # A definition that requires Fargate was checked when it was read, and ECS's own verdict needs no second one.
+    declared = [*definition.get("requiresCompatibilities", []), *definition.get("compatibilities", [])]
+    if fargate and "FARGATE" not in declared:
+        obstacles = Findings()
+        check_fargate(definition, "", obstacles)
+        for obstacle in obstacles.problems:
+            evidence = f"The {family} cannot run on Fargate ({obstacle.resource[1:]}). {obstacle.evidence}"
+            findings.add(obstacle.code, f"{path}.taskDefinition", evidence, obstacle.remedy)
+    volumes = {volume.get("name", "") for volume in definition.get("volumes", []) if volume.get("configuredAtLaunch")}
+    for at, volume in each(launch, "volumeConfigurations", path):
+        if "name" in volume and volume["name"] not in volumes:
+            findings.unknown_reference(f"{at}.name", f"configuredAtLaunch volume in {family}", volume["name"], volumes)
+
+
+def _check_target(target: Json, definition: Json, path: str, findings: Findings) -> None:
+    name, port, containers = target.get("containerName"), target.get("containerPort"), _containers(definition)
+    if not name:
+        return
+    if name not in containers:
+        findings.unknown_reference(f"{path}.containerName", f"container in {_family(definition)}", name, containers)
+        return
+    mappings = containers[name].get("portMappings", [])
+    ports = [mapping["containerPort"] for mapping in mappings if "containerPort" in mapping]
+    if port and port not in ports and not any("containerPortRange" in mapping for mapping in mappings):
+        evidence = f"The container {shown(name)} does not map port {port}; it maps {listed(map(str, ports)) or 'none'}."
+        remedy = "Use a port that it maps, or add this one to its portMappings."
+        findings.add("UnknownReference", f"{path}.containerPort", evidence, remedy)
+
+
+def _check_port_names(service: Json, definition: Json, path: str, findings: Findings) -> None:
+    mappings = [mapping for item in _containers(definition).values() for mapping in item.get("portMappings", [])]
+    names = {mapping["name"] for mapping in mappings if "name" in mapping}
+    users = [*each(service, "vpcLatticeConfigurations", path), *each(service, "gatewayConnectors", path)]
+    if (connect := service.get("serviceConnectConfiguration", {})).get("enabled"):
+        users += each(connect, "services", f"{path}.serviceConnectConfiguration")
+    for at, user in users:
+        if "portName" in user and user["portName"] not in names:
+            kind = f"port mapping in {_family(definition)}"
+            findings.unknown_reference(f"{at}.portName", kind, user["portName"], names)

@@ -1,0 +1,190 @@
+"""Reads what a deploy request says the stack should be: cluster, task definitions, services and tasks."""
+
+import re
+from collections.abc import Callable, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from botocore.model import Shape
+
+from ebbtide.decisions.intake import exports, names
+from ebbtide.decisions.intake.cleaning import clean
+from ebbtide.decisions.intake.exports import CLUSTER, SERVICE, TASK_DEFINITION, Kind
+from ebbtide.decisions.intake.findings import Findings, each, listed, shown
+from ebbtide.decisions.intake.launches import check_lone_service, check_lone_task
+from ebbtide.decisions.intake.references import check_service, check_task
+from ebbtide.decisions.intake.scalars import Unfit, as_text, wrong_type
+from ebbtide.decisions.intake.tags import settle_tags
+from ebbtide.decisions.intake.task_definitions import check_definition
+from ebbtide.decisions.shapes import input_shape, named_shape
+from ebbtide.model.base import Json
+from ebbtide.model.result import Problem
+
+MOST_ENTRIES = {"taskDefinitions": 1000, "services": 1000, "tasks": 100}
+SET_BY_EBBTIDE = {"services": ("clientToken",), "tasks": ("cluster", "clientToken", "startedBy")}
+
+Entries = list[tuple[str, Json]]
+"""Clean definitions, each with its path in the request."""
+
+
+def own_members(section: str) -> Mapping[str, Shape]:
+    """The keys that Ebbtide adds to ECS's input."""
+    if section == "services":
+        return {"dependsOn": named_shape("StringList")}
+    return dict.fromkeys(("name", "container") if section == "tasks" else (), named_shape("String"))
+
+
+def read_stack(document: Json, findings: Findings) -> Json:
+    """The clean form of whichever of the four sections the document has."""
+    cluster = _read_cluster(document["cluster"], findings) if "cluster" in document else None
+    definitions = [
+        (path, _read_definition(entry, path, findings))
+        for path, entry in _entries(document, "taskDefinitions", TASK_DEFINITION, findings)
+    ]
+    services = [
+        (path, _read_service(entry, cluster, path, findings))
+        for path, entry in _entries(document, "services", SERVICE, findings)
+    ]
+    tasks = [(path, _read_task(entry, path, findings)) for path, entry in _entries(document, "tasks", None, findings)]
+
+    findings.repeats("family", ((at, d.get("family")) for at, d in definitions), "Keep one, or rename the others.")
+    findings.repeats("task", ((at, task.get("name")) for at, task in tasks), "Give each its own name.")
+    _check_service_names(services, findings)
+    _check_dependencies(services, findings)
+    families = {d["family"]: d for at, d in definitions if "family" in d and findings.is_whole(at)}
+    _check_against(families, services, check_service, findings)
+    _check_against(families, tasks, check_task, findings)
+
+    sections = {"taskDefinitions": definitions, "services": services, "tasks": tasks}
+    stack: Json = {key: [entry for _, entry in entries] for key, entries in sections.items() if key in document}
+    return stack | ({"cluster": cluster} if cluster else {})
+
+
+def _entries(document: Json, section: str, kind: Kind | None, findings: Findings) -> list[tuple[str, object]]:
+    value, most = document.get(section, []), MOST_ENTRIES[section]
+    if not isinstance(value, list):
+        unfit = wrong_type(value, "a list", "Write a list, even for one entry.")
+        findings.lose(unfit.code, section, unfit.evidence, unfit.remedy)
+        return []
+    entries: list[tuple[str, object]] = []
+    for index, entry in enumerate(value):
+        path = f"{section}[{index}]"
+        entries += exports.unwrap(entry, kind, path, findings) if kind else [(path, entry)]
+        if len(entries) > most:
+            evidence = f"A request may have {most:,} {section}, and this has more."
+            findings.lose("TooLarge", section, evidence, "Split it into several stacks.")
+            return []
+    return entries
+
+
+def _read(entry: object, kind: Kind, path: str, findings: Findings) -> Json:
+    exported = exports.is_export(entry, kind)
+    if exported and isinstance(entry, dict):
+        entry = exports.as_input(entry, kind)
+    cleaned = clean(entry, kind.shape, path, findings, own_members("services") if kind is SERVICE else {})
+    settle_tags(cleaned, path, findings, exported=exported)
+    return cleaned
+
+
+def _read_cluster(value: object, findings: Findings) -> str | Json | None:
+    if isinstance(value, dict):
+        found = exports.unwrap(value, CLUSTER, "cluster", findings)
+        if len(found) > 1:
+            findings.lose("InvalidValue", "cluster", f"This holds {len(found)} clusters.", "A stack has one.")
+        return _read(found[0][1], CLUSTER, "cluster", findings) if len(found) == 1 else None
+    try:
+        reference = as_text(value)
+    except Unfit as unfit:
+        findings.lose(unfit.code, "cluster", unfit.evidence, "Write a cluster's name or ARN, or {clusterName: NAME}.")
+        return None
+    names.check_identifier(reference, "cluster", findings)
+    names.check_name(re.sub(r"^arn:[^:]*:ecs:[^/]*:cluster/", "", reference), "cluster", findings)
+    return reference
+
+
+def _read_definition(entry: object, path: str, findings: Findings) -> Json:
+    definition = _read(entry, TASK_DEFINITION, path, findings)
+    if not definition.get("tags"):
+        definition.pop("tags", None)  # ECS refuses the empty list that it exports.
+    check_definition(definition, path, findings)
+    return definition
+
+
+def _read_service(entry: object, cluster: str | Json | None, path: str, findings: Findings) -> Json:
+    service = _read(entry, SERVICE, path, findings)
+    if service.get("schedulingStrategy") == "DAEMON" and exports.is_export(entry, SERVICE):
+        service.pop("desiredCount", None)
+    ours = cluster.get("clusterName") if isinstance(cluster, dict) else cluster
+    if (theirs := service.pop("cluster", None)) and ours and not _same_cluster(ours, theirs):
+        evidence = f"The service names the cluster {shown(theirs)}, but the stack's is {shown(ours)}."
+        remedy = "Remove cluster from the service; next to file:, write cluster: null."
+        findings.add("ClusterMismatch", f"{path}.cluster", evidence, remedy)
+    _refuse_reserved(service, "services", path, findings)
+    check_lone_service(service, path, findings)
+    return service
+
+
+def _same_cluster(one: str, other: str) -> bool:
+    if one.startswith("arn:") and other.startswith("arn:"):
+        return one == other
+    return one.rpartition("/")[2] == other.rpartition("/")[2]
+
+
+def _read_task(entry: object, path: str, findings: Findings) -> Json:
+    task = clean(entry, input_shape("RunTask"), path, findings, own_members("tasks"))
+    settle_tags(task, path, findings, exported=False)
+    if "name" in task:
+        names.check_name(task["name"], f"{path}.name", findings, longest=64)
+    else:
+        findings.add("MissingField", f"{path}.name", "name is missing or empty.", "Name the task, such as migrate.")
+    _refuse_reserved(task, "tasks", path, findings)
+    check_lone_task(task, path, findings)
+    return task
+
+
+def _refuse_reserved(entry: Json, section: str, path: str, findings: Findings) -> None:
+    for field in SET_BY_EBBTIDE[section]:
+        if field in entry:
+            findings.add("ReservedField", f"{path}.{field}", f"Ebbtide sets {field} itself.", "Remove it.")
+
+
+def _check_service_names(services: Entries, findings: Findings) -> None:
+    by_name: dict[str, Entries] = {}
+    for path, service in services:
+        by_name.setdefault(service.get("serviceName", ""), []).append((path, service))
+    for name, entries in by_name.items():
+        networks = [service.get("networkConfiguration", {}).get("awsvpcConfiguration", {}) for _, service in entries]
+        subnets = dict.fromkeys(subnet for network in networks for subnet in network.get("subnets", []))
+        remedy = "A name is unique in its cluster. Keep one entry, or rename the others."
+        if any(network.get("subnets") != networks[0].get("subnets") for network in networks):
+            remedy = f"List one service with all the subnets ({listed(subnets, 16)}); ECS spreads its tasks over them."
+        findings.repeats("service", ((path, name) for path, _ in entries), remedy)
+
+
+def _check_dependencies(services: Entries, findings: Findings) -> None:
+    paths = {service["serviceName"]: path for path, service in services if "serviceName" in service}
+    all_named = all("serviceName" in service for _, service in services)
+    for path, service in services:
+        for at, name in each(service, "dependsOn", path):
+            if name not in paths and all_named:
+                findings.unknown_reference(at, "service in this request", name, paths)
+    graph = {
+        service["serviceName"]: service.get("dependsOn", []) for _, service in services if "serviceName" in service
+    }
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        evidence = f"Each of these services waits for the next: {listed(cycle, 20)}."
+        findings.add("DependencyCycle", f"{paths[cycle[0]]}.dependsOn", evidence, "Remove one of the dependencies.")
+
+
+def _check_against(
+    families: Mapping[str, Json],
+    launches: Entries,
+    check: Callable[[Json, Json, str], list[Problem]],
+    findings: Findings,
+) -> None:
+    for path, launch in launches:
+        if definition := families.get(launch.get("taskDefinition", "")):
+            problems = check(launch, definition, path)
+            findings.extend(problem for problem in problems if findings.is_whole(problem.resource))

@@ -1,0 +1,142 @@
+"""YAML to plain values, built from the parser's events.
+
+A YAML loader would guess types (`no`, `0755`, `1.10`) before anyone knows the field, and expand aliases without limit.
+"""
+
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from ebbtide.decisions.intake import documents
+from ebbtide.decisions.intake.findings import Findings, child
+from ebbtide.decisions.intake.scalars import Unquoted
+from ebbtide.model.errors import Unreadable
+
+_INTRINSICS = {
+    *("And", "Base64", "Cidr", "Condition", "Equals", "FindInMap", "GetAZs", "GetAtt", "If", "ImportValue"),
+    *("Join", "Not", "Or", "Ref", "Select", "Split", "Sub", "ToJsonString", "Transform"),
+}
+_CORE_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq|timestamp|merge)")
+_QUOTE_IT = "Correct it there. Indent with spaces, and quote text that holds ': ', ' #', braces or brackets."
+
+
+class _Node(NamedTuple):
+    value: Any
+    values: int
+    """With `characters`, what an alias to this node adds to the document."""
+    characters: int
+
+
+def parse_yaml(text: str) -> object:
+    """One document. Scalars without quotes come back as Unquoted, for the field to give them a type."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _Builder(iter(YAML(typ="safe", pure=True).parse(text))).document()
+    except MarkedYAMLError as error:
+        # The parser quotes the input, which may be a secret. One character gives nothing away.
+        cause = re.sub(r"""(['"])(?!<|\\?.\1|\\[xu]).{2,}\1""", "...", str(error.problem))
+        raise _syntax_error(error.problem_mark, cause, _QUOTE_IT) from None
+    except (YAMLError, ValueError, OverflowError, AssertionError) as error:
+        # The last three come from escapes beyond Unicode and from %YAML directives that it does not know.
+        position = getattr(error, "position", None)
+        where = "" if position is None else f" at line {text.count(chr(10), 0, position) + 1}"
+        evidence = f"Not valid YAML{where}: it holds a control character, or an escape or directive that YAML lacks."
+        raise documents.unreadable("InvalidSyntax", evidence, "Remove it, and save the file as UTF-8.") from None
+
+
+def _syntax_error(mark: Any, cause: str, remedy: str) -> Unreadable:
+    where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+    return documents.unreadable("InvalidSyntax", f"Not valid YAML{where}: {cause}.", remedy)
+
+
+class _Builder:
+    def __init__(self, stream: Iterator[Any]) -> None:
+        self.stream = stream
+        self.anchors: dict[str, _Node] = {}
+        self.values = self.characters = 0
+        self.findings = Findings()
+
+    def document(self) -> object:
+        found: list[object] = []
+        for event in self.stream:
+            if isinstance(event, events.DocumentStartEvent) and (value := self.node(next(self.stream), "", 0)) != "":
+                if found:
+                    raise _syntax_error(event.start_mark, "a second document starts", "Keep one document in a file.")
+                found.append(value)
+        if not found:
+            raise documents.unreadable("InvalidSyntax", "The document is empty.", "Check the command that wrote it.")
+        self.findings.raise_any()
+        documents.check_bounds(found[0])  # Aliases add depth that the events do not show.
+        return found[0]
+
+    def node(self, event: Any, path: str, depth: int) -> Any:
+        if depth > documents.MAX_DEPTH:
+            raise documents.too_deep()
+        if isinstance(event, events.AliasEvent):
+            if event.anchor not in self.anchors:
+                remedy = "Define the anchor above it, or quote text that starts with *."
+                raise _syntax_error(event.start_mark, "an alias has no finished anchor", remedy)
+            target = self.anchors[event.anchor]
+            self.count(target.values, target.characters)
+            return target.value
+        values, characters = self.values, self.characters
+        value = self.tagged(event, self.content(event, path, depth))
+        if event.anchor:
+            self.anchors[event.anchor] = _Node(value, self.values - values, self.characters - characters)
+        return value
+
+    def count(self, values: int, characters: int) -> None:
+        self.values += values
+        self.characters += characters
+        if self.values > documents.MAX_VALUES or self.characters > documents.MAX_REQUEST_BYTES:
+            raise documents.too_large()
+
+    def content(self, event: Any, path: str, depth: int) -> Any:
+        if isinstance(event, events.ScalarEvent):
+            self.count(1, len(event.value))
+            if event.style == '"':  # JSON's way to escape a character beyond U+FFFF is a pair of halves.
+                return event.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+            if event.style == ">":  # The parser marks each fold with a bell, for its own round trips.
+                return event.value.replace("\a", "")
+            return str(event.value) if event.style or str(event.tag).endswith(":str") else Unquoted(event.value)
+        self.count(1, 0)
+        if isinstance(event, events.SequenceStartEvent):
+            return [self.node(item, f"{path}[{index}]", depth + 1) for index, item in enumerate(self.until_end())]
+        return self.mapping(path, depth)
+
+    def until_end(self) -> Iterator[Any]:
+        while not isinstance(event := next(self.stream), events.CollectionEndEvent):
+            yield event
+
+    def mapping(self, path: str, depth: int) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        inherited: dict[str, Any] = {}
+        for event in self.until_end():
+            key = self.node(event, path, depth + 1)
+            if not isinstance(key, str):
+                remedy = "Quote text that starts with {{. For ecspresso's files, use the output of `ecspresso render`."
+                raise _syntax_error(event.start_mark, "a key is not text", remedy)
+            value = self.node(next(self.stream), child(path, key), depth + 1)
+            if key == "<<" and isinstance(key, Unquoted):
+                for source in value if isinstance(value, list) else [value]:
+                    if not isinstance(source, dict):
+                        raise _syntax_error(event.start_mark, "<< takes mappings", "Merge an alias of a mapping.")
+                    inherited |= {name: item for name, item in source.items() if name not in inherited}
+            elif key in own:
+                documents.duplicate_key(self.findings, path, key)
+            else:
+                own[str(key)] = value
+        return inherited | own
+
+    def tagged(self, event: Any, value: Any) -> Any:
+        if event.tag is None or _CORE_TAG.fullmatch(str(event.tag)):
+            return value
+        if (name := str(event.tag).removeprefix("!")) in _INTRINSICS:
+            return {name if name == "Ref" else f"Fn::{name}": value}
+        raise _syntax_error(
+            event.start_mark, "it has an unknown tag", "Remove the tag, or quote text that starts with !."
+        )
