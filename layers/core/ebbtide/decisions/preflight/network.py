@@ -1,0 +1,86 @@
+"""Subnets, security groups and target groups: each exists, and they fit together."""
+
+from collections.abc import Iterator
+
+from ebbtide.decisions.preflight.terms import (
+    JUST_CREATED,
+    Account,
+    Doubt,
+    Facts,
+    Kind,
+    Reference,
+    Subject,
+    Workload,
+    arn_out_of_reach,
+)
+from ebbtide.model.base import Json
+
+_MISSING = {
+    Kind.SUBNET: "SubnetNotFound",
+    Kind.SECURITY_GROUP: "SecurityGroupNotFound",
+    Kind.TARGET_GROUP: "TargetGroupNotFound",
+}
+
+
+def awsvpc(workload: Workload) -> Json:
+    configuration: Json = workload.settings.get("networkConfiguration", {}).get("awsvpcConfiguration", {})
+    return configuration
+
+
+def subnets(workload: Workload, facts: Facts) -> dict[str, Json]:
+    """The workload's subnets that were found, by id."""
+    named = {subnet: facts[Subject(Kind.SUBNET, subnet)] for subnet in awsvpc(workload).get("subnets", [])}
+    return {subnet: found for subnet, found in named.items() if "vpc" in found}
+
+
+def references(workload: Workload, account: Account) -> Iterator[Reference]:
+    for subnet in awsvpc(workload).get("subnets", []):
+        yield Reference(Subject(Kind.SUBNET, subnet), f"subnet {subnet}")
+    for group in awsvpc(workload).get("securityGroups", []):
+        yield Reference(Subject(Kind.SECURITY_GROUP, group), f"security group {group}")
+    for balancer in workload.settings.get("loadBalancers", []):
+        alternate = balancer.get("advancedConfiguration", {}).get("alternateTargetGroupArn")
+        for arn in filter(None, (balancer.get("targetGroupArn"), alternate)):
+            yield Reference(
+                Subject(Kind.TARGET_GROUP, arn),
+                f"target group {arn}",
+                needs=_target_type(workload),
+                out_of_reach=arn_out_of_reach(arn, "elasticloadbalancing", account),
+            )
+
+
+def _target_type(workload: Workload) -> str:
+    if not workload.definition:
+        return ""
+    return "ip" if workload.definition.get("networkMode") == "awsvpc" else "instance"
+
+
+def verdict(reference: Reference, facts: Facts) -> Iterator[Doubt]:
+    found, label = facts[reference.subject], reference.label
+    if found.get("missing"):
+        evidence = f"{label} does not exist in this account and Region"
+        yield Doubt(_MISSING[reference.subject.kind], evidence, f"Correct it, or create it. {JUST_CREATED}", True)
+    elif reference.subject.kind is Kind.TARGET_GROUP:
+        if reference.needs and found["type"] != reference.needs:
+            evidence = f"{label} has target type {found['type']}, but the network mode needs {reference.needs}"
+            remedy = f"Use a target group of type {reference.needs}; a group's type cannot be changed."
+            yield Doubt("TargetTypeMismatch", evidence, remedy, True)
+        if not found["attached"]:
+            remedy = "Forward a listener or rule to it. ECS refuses the service until then, unless one was just made."
+            yield Doubt("TargetGroupUnattached", f"{label} is attached to no load balancer", remedy)
+
+
+def one_vpc(workload: Workload, account: Account, facts: Facts) -> Iterator[Doubt]:
+    found = subnets(workload, facts)
+    vpcs = {subnet["vpc"] for subnet in found.values()}
+    if len(vpcs) > 1:
+        places = ", ".join(f"{name} is in {subnet['vpc']}" for name, subnet in found.items())
+        yield Doubt("VpcMismatch", f"the subnets span several VPCs: {places}", "Use subnets of one VPC.", True)
+    elif vpcs:
+        [vpc] = vpcs
+        for reference in references(workload, account):
+            other = facts.get(reference.subject, {}).get("vpc")
+            # Not certain: a security group can be associated with further VPCs, and IP targets can be in a peered one.
+            if other and other != vpc:
+                evidence = f"{reference.label} belongs to {other}, but the subnets are in {vpc}"
+                yield Doubt("VpcMismatch", evidence, f"Use one from {vpc}, unless this one is set up to serve it too.")

@@ -1,0 +1,70 @@
+"""All the checks together: what to look up, what to look up next, and what it means."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from ebbtide.decisions.preflight import images, logs, network, roles, routes, secrets
+from ebbtide.decisions.preflight.terms import Account, Doubt, Facts, Finding, Reference, Subject, Workload, not_checked
+from ebbtide.model.result import Problem
+
+_Verdict = Callable[[Reference, Facts], Iterator[Doubt]]
+_CHECKS: list[tuple[Callable[[Workload, Account], Iterator[Reference]], _Verdict]] = [
+    (images.references, images.verdict),
+    (roles.references, roles.verdict),
+    (secrets.references, secrets.verdict),
+    (logs.references, logs.verdict),
+    (network.references, network.verdict),
+]
+
+
+def subjects(workloads: list[Workload], account: Account) -> set[Subject]:
+    """Everything that the workloads name and that can be looked up."""
+    return {
+        reference.subject
+        for workload in workloads
+        for references, _ in _CHECKS
+        for reference in references(workload, account)
+        if not reference.out_of_reach
+    }
+
+
+def follow_ups(workloads: list[Workload], facts: Facts) -> set[Subject]:
+    """What the first look-ups make it necessary to know."""
+    further = {subject for workload in workloads for subject in routes.subjects(workload, facts)}
+    return further | images.follow_ups(facts)
+
+
+def judge(workloads: list[Workload], account: Account, facts: Facts) -> list[Finding]:
+    created = {group for workload in workloads for group in logs.created_by(workload)} & facts.keys()
+    facts = {**facts, **{group: {**facts[group], "createdByRequest": True} for group in created}}
+    doubts = [
+        (workload.resource, doubt)
+        for workload in workloads
+        for doubt in dict.fromkeys(_doubts(workload, account, facts))
+    ]
+    return [
+        Finding(Problem(code=code, resource=resource, evidence=evidence, remedy=remedy), certain)
+        for resource, (code, evidence, remedy, certain) in _with_each_gap_once(doubts)
+    ]
+
+
+def _doubts(workload: Workload, account: Account, facts: Facts) -> Iterator[Doubt]:
+    for references, verdict in _CHECKS:
+        for reference in references(workload, account):
+            if why := reference.out_of_reach or facts[reference.subject].get("unchecked"):
+                yield not_checked(reference.label, why)
+            else:
+                yield from verdict(reference, facts)
+    yield from network.one_vpc(workload, account, facts)
+    yield from routes.verdict(workload, account, facts)
+
+
+def _with_each_gap_once(doubts: list[tuple[str, Doubt]]) -> Iterator[tuple[str, Doubt]]:
+    """One hidden subnet under 500 services is one warning, so that it buries no other."""
+    gaps = Counter(doubt for _, doubt in doubts if doubt.code == "NotChecked")
+    for resource, doubt in doubts:
+        if doubt.code != "NotChecked":
+            yield resource, doubt
+        elif count := gaps.pop(doubt, 0):
+            others = f" (also used by {count - 1} more in this request)" if count > 1 else ""
+            yield resource, doubt._replace(evidence=doubt.evidence + others)
