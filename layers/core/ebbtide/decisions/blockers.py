@@ -1,0 +1,125 @@
+"""What keeps a teardown from finishing, and what it frees when it does."""
+
+import re
+from collections.abc import Iterable
+
+from ebbtide.decisions.boundaries import named_roles, role_arn
+from ebbtide.decisions.live import short_name
+from ebbtide.model.base import Json
+from ebbtide.model.result import Problem, Released
+
+_LOST_PERMISSION = r"not authorized to perform|IAM (permissions policies|trust relationship)|unable to assume"
+_LOST_BALANCER = r"no ACTIVE Load Balancer|LoadBalancerNotFound|TargetGroupNotFound|(target.group|load balancer).* (not found|does not exist)"
+_GRACE_SECONDS = 30
+_REPEAT_GRACE_SECONDS = 300
+
+
+def stuck_drain(service: Json, watched_from: float, now: float) -> Problem | None:
+    """A drain is stuck when a complaint of this kind is the last thing that ECS said, and has been for a while."""
+    problem = drain_obstacle(service)
+    if problem is None:
+        return None
+    said_at = service["events"][0]["createdAt"]
+    # An old complaint may have been dealt with since, and ECS needs time to notice.
+    grace = _GRACE_SECONDS if said_at >= watched_from else _REPEAT_GRACE_SECONDS
+    complaints = [
+        event["createdAt"] for event in service["events"] if event["message"] == service["events"][0]["message"]
+    ]
+    first = min((at for at in complaints if at >= watched_from), default=watched_from)
+    return problem if now - first >= grace else None
+
+
+def drain_obstacle(service: Json) -> Problem | None:
+    message = "".join(event["message"] for event in service.get("events", [])[:1])
+    if re.search(_LOST_PERMISSION, message, re.I):
+        remedy = f"Give the role {short_name(service.get('roleArn', 'of the service'))} its permissions and trust back"
+    elif re.search(_LOST_BALANCER, message, re.I):
+        remedy = "Restore the load balancer or target group that the service was attached to"
+    else:
+        return None
+    return Problem(
+        code="DrainStuck",
+        resource=f"service/{service['serviceName']}",
+        evidence=f"It cannot finish DRAINING. ECS says: {message}",
+        remedy=f"{remedy}, then run the teardown again.",
+    )
+
+
+def slow_drain(service: Json, seconds: float) -> Problem:
+    said = "".join(f" ECS last said: {event['message']}" for event in service.get("events", [])[:1])
+    return drain_obstacle(service) or Problem(
+        code="DrainUnfinished",
+        resource=f"service/{service['serviceName']}",
+        evidence=f"It is still {service['status']} after {seconds / 60:.0f} min, "
+        f"with {service['runningCount']} tasks running.{said}",
+        remedy="Check the target group's deregistration delay and the containers' stopTimeout. "
+        "Sending the request again goes on waiting; timeoutSeconds sets for how long.",
+    )
+
+
+def foreign_service(name: str, other: str | None) -> Problem:
+    remedy = "Tear that stack down first" if other else f"Delete it, or name it in `evict` (--evict {name})"
+    return Problem(
+        code="ForeignService",
+        resource=f"service/{name}",
+        evidence=f"It runs in the stack's cluster and belongs to {other or 'no stack'}.",
+        remedy=f"{remedy}, then run the teardown again.",
+    )
+
+
+def foreign_task(task: Json) -> Problem:
+    return Problem(
+        code="ForeignTask",
+        resource=f"task/{short_name(task['taskArn'])}",
+        evidence=f"A task of {short_name(task['taskDefinitionArn'])} is {task['lastStatus']} in the stack's cluster, "
+        f"started by {task.get('startedBy') or 'someone else'}.",
+        remedy="Let it finish or stop it, then run the teardown again.",
+    )
+
+
+def lingering_task(task: Json) -> Problem:
+    return Problem(
+        code="TaskNotStopped",
+        resource=f"task/{short_name(task['taskArn'])}",
+        evidence=f"A task of {short_name(task['taskDefinitionArn'])} was told to stop and is still {task['lastStatus']}.",
+        remedy="If it runs on EC2, check that the instance's agent is connected. Then run the teardown again.",
+    )
+
+
+def registered_instance(instance: Json, *, was_asked: bool) -> Problem:
+    remedy = (
+        "It is released once nothing else runs in the cluster. Deal with that, then run the teardown again."
+        if was_asked
+        else "Terminate the instance with the tool that made it, or run the teardown again with releaseInstances."
+    )
+    return Problem(
+        code="InstanceRegistered",
+        resource=f"container-instance/{short_name(instance['containerInstanceArn'])}",
+        evidence=f"The instance {instance.get('ec2InstanceId')} is {instance['status']} in the stack's cluster, "
+        f"with {instance.get('runningTasksCount', 0)} tasks running.",
+        remedy=remedy,
+    )
+
+
+def own_providers(cluster: Json) -> list[str]:
+    return [name for name in cluster.get("capacityProviders", []) if name not in ("FARGATE", "FARGATE_SPOT")]
+
+
+def holding_provider(name: str, evidence: str) -> Problem:
+    remedy = "Delete the capacity provider with the tool that made it, then run the teardown again."
+    return Problem(
+        code="CapacityProviderHoldsCluster", resource=f"capacity-provider/{name}", evidence=evidence, remedy=remedy
+    )
+
+
+def references_of(settings: Json, roles: Iterable[str], role_prefix: str) -> list[Released]:
+    """What a service or one-off task uses of the user's other tools."""
+    network = settings.get("networkConfiguration", {}).get("awsvpcConfiguration", {})
+    found = [Released(type="securityGroup", id=group) for group in network.get("securityGroups", [])]
+    found += [Released(type="role", id=role_arn(role, role_prefix)) for role in (*named_roles(settings), *roles)]
+    for entry in settings.get("loadBalancers", []) + settings.get("vpcLatticeConfigurations", []):
+        groups = entry.get("targetGroupArn"), entry.get("advancedConfiguration", {}).get("alternateTargetGroupArn")
+        found += [Released(type="targetGroup", id=arn) for arn in groups if arn]
+        if entry.get("loadBalancerName"):
+            found.append(Released(type="loadBalancer", id=entry["loadBalancerName"]))
+    return found

@@ -1,0 +1,59 @@
+"""The installation's limits on clusters and roles. IAM enforces them; this says so first, in plain words."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ebbtide.decisions.comparison import ROLE_FIELDS
+from ebbtide.model.result import Problem
+
+_FREE_FORM = frozenset({"dockerLabels", "options", "labels", "driverOpts", "hookDetails"})
+
+
+def cluster_problems(cluster: str, patterns: list[str]) -> list[Problem]:
+    if _matches(cluster, patterns):
+        return []
+    return [
+        Problem(
+            code="ClusterNotAllowed",
+            resource=f"cluster/{cluster}",
+            evidence=f"This installation may use only clusters that match {', '.join(patterns)}.",
+            remedy="Use such a name, or add this one to the installation's AllowedClusters parameter.",
+        )
+    ]
+
+
+def role_problems(resource: str, settings: Any, role_prefix: str, patterns: list[str]) -> list[Problem]:
+    arns = sorted({role_arn(role, role_prefix) for role in named_roles(settings)})
+    return [
+        Problem(
+            code="RoleNotAllowed",
+            resource=resource,
+            evidence=f"{arn} is not among the roles that this installation may pass: {', '.join(patterns)}.",
+            remedy="Use such a role, or add this one to the installation's PassableRoleArns parameter.",
+        )
+        for arn in arns
+        if not _matches(arn, patterns)
+    ]
+
+
+def role_arn(role: str, role_prefix: str) -> str:
+    return role if role.startswith("arn:") else role_prefix + role.lstrip("/")
+
+
+def named_roles(value: Any) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from named_roles(item)
+    elif isinstance(value, dict):
+        for key, member in value.items():
+            if key in ROLE_FIELDS and isinstance(member, str) and member:
+                yield member
+            elif key not in _FREE_FORM:
+                yield from named_roles(member)
+
+
+def _matches(text: str, patterns: list[str]) -> bool:
+    """As IAM does: `*` and `?` are the only wildcards."""
+    expressions = (re.escape(pattern).replace(r"\*", ".*").replace(r"\?", ".") for pattern in patterns)
+    return any(re.fullmatch(expression, text) for expression in expressions)

@@ -1,0 +1,120 @@
+"""Reading what ECS describes."""
+
+from ebbtide.decisions.shapes import input_shape, project
+from ebbtide.model.base import Json
+from ebbtide.model.records import Write
+
+STALE_SECONDS = 300
+"""How long AWS says that a read may lag behind a write."""
+
+
+def is_active(resource: Json | None) -> bool:
+    return resource is not None and resource["status"] == "ACTIVE"
+
+
+def is_gone(service: Json | None) -> bool:
+    return service is None or service["status"] == "INACTIVE"
+
+
+def primary(service: Json) -> Json | None:
+    return next((each for each in service.get("deployments", []) if each["status"] == "PRIMARY"), None)
+
+
+def deployment_ids(service: Json) -> list[str]:
+    """PRIMARY first."""
+    return [each["id"] for each in sorted(service.get("deployments", []), key=lambda each: each["status"] != "PRIMARY")]
+
+
+def controller(service: Json) -> str:
+    return str(service.get("deploymentController", {}).get("type", "ECS"))
+
+
+def is_at_count(service: Json) -> bool:
+    return bool(service["runningCount"] >= service["desiredCount"])
+
+
+def is_settled(service: Json) -> bool:
+    """No rollout is open or failed, and every task that is wanted runs."""
+    deployment = primary(service)
+    if deployment is None or controller(service) != "ECS":
+        return controller(service) == "EXTERNAL" or is_at_count(service)
+    if "rolloutState" not in deployment:  # Behind a Classic load balancer.
+        return len(service["deployments"]) == 1 and is_at_count(service)
+    return deployment["rolloutState"] == "COMPLETED" and is_at_count(service)
+
+
+def health(service: Json | None) -> str:
+    if service is None or not is_active(service):
+        return service["status"].lower() if service else "missing"
+    state = (primary(service) or {}).get("rolloutState")
+    if is_settled(service):
+        return "healthy"
+    return {"FAILED": "failed", "IN_PROGRESS": "deploying"}.get(state or "", "degraded")
+
+
+def events_since(service: Json, since: float) -> list[Json]:
+    """Newest first."""
+    return [event for event in service.get("events", []) if event["createdAt"] >= since]
+
+
+def last_activity(service: Json) -> float:
+    times = [each.get("updatedAt", 0) for each in service.get("deployments", [])]
+    times += [event["createdAt"] for event in service.get("events", [])[:1]]
+    return float(max([service["createdAt"], *times]))
+
+
+def reflects(service: Json | None, write: Write | None, now: float) -> bool:
+    """Whether this read is known to be no older than that write."""
+    if write is None or now - write.at >= STALE_SECONDS:
+        return True
+    if service is None or last_activity(service) < write.activity:
+        return False
+    if not is_active(service) or last_activity(service) > write.at:
+        return True
+    settings = settings_of(service)
+    return all(settings.get(field) == value for field, value in write.echo.items())
+
+
+def user_tags(resource: Json) -> list[Json]:
+    return [tag for tag in resource.get("tags", []) if not tag["key"].startswith(("ebbtide:", "aws:"))]
+
+
+def settings_of(service: Json) -> Json:
+    """A described service as CreateService input, without its name."""
+    # Service Connect, volumes and Lattice are reported only on the deployment.
+    only_on_deployment = {key: value for key, value in (primary(service) or {}).items() if key.endswith(_LIFTED)}
+    settings = project({**only_on_deployment, **service, "tags": user_tags(service)}, input_shape("CreateService"))
+    del settings["serviceName"]
+    if "/aws-service-role/" not in service.get("roleArn", "/aws-service-role/"):
+        settings["role"] = service["roleArn"]
+    if settings.get("schedulingStrategy") == "DAEMON":
+        settings.pop("desiredCount", None)
+    return {field: value for field, value in settings.items() if value != []}
+
+
+_LIFTED = ("serviceConnectConfiguration", "volumeConfigurations", "vpcLatticeConfigurations")
+
+
+def definition_input(described: Json) -> Json:
+    """A described task definition as RegisterTaskDefinition input."""
+    definition = project({**described, "tags": user_tags(described)}, input_shape("RegisterTaskDefinition"))
+    return {field: value for field, value in definition.items() if value != []}
+
+
+def cluster_settings(described: Json) -> Json:
+    """A described cluster as CreateCluster input."""
+    settings = project({**described, "tags": user_tags(described)}, input_shape("CreateCluster"))
+    return {field: value for field, value in settings.items() if value != []}
+
+
+def images_of(definition: Json) -> dict[str, str]:
+    return {container["name"]: container["image"] for container in definition["containerDefinitions"]}
+
+
+def short_name(arn: str) -> str:
+    """`web:7` for a task definition, the id for a task."""
+    return arn.rpartition("/")[2]
+
+
+def family_of(reference: str) -> str:
+    return short_name(reference).partition(":")[0]

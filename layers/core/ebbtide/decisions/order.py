@@ -1,0 +1,67 @@
+"""Which request counts when several meet on one stack."""
+
+from datetime import UTC, datetime
+
+from ebbtide.decisions.comparison import digest
+from ebbtide.model.errors import Cancelled, Rejected, Superseded
+from ebbtide.model.records import RunRecord, StackHead, StackState
+from ebbtide.model.request import Request
+from ebbtide.model.result import Problem
+
+
+def request_digest(request: Request) -> str:
+    return digest({key: value for key, value in request.to_wire().items() if key not in _NOT_CONTENT})
+
+
+_NOT_CONTENT = ("version", "requestId", "requestedAt")
+
+
+def run_id_for(execution_arn: str, started_at: float) -> str:
+    """Sorts by time, to the millisecond."""
+    stamp = datetime.fromtimestamp(started_at, UTC).strftime("%Y%m%d-%H%M%S%f")[:-3]
+    return f"{stamp}-{digest(execution_arn)[:8]}"
+
+
+def check_not_cancelled(run: RunRecord, head: StackHead) -> None:
+    if run.requested_at < head.cancel_before:
+        evidence = "A cancel request was sent after this one."
+    elif run.action == "deploy" and run.requested_at < head.cancel_deploys_before:
+        evidence = "A rollback request was sent after this deploy."
+    else:
+        return
+    remedy = "Send the request again, under a new requestId, if you still want it."
+    raise Cancelled(Problem(code="Cancelled", resource=f"stack/{run.stack}", evidence=evidence, remedy=remedy))
+
+
+def check_not_frozen(run: RunRecord, head: StackHead) -> None:
+    if head.frozen and run.action != "rollback":
+        evidence = f"The stack is frozen: {head.frozen_reason}" if head.frozen_reason else "The stack is frozen."
+        remedy = f"Run `ebbtide unfreeze {run.stack}`, then send the request again under a new requestId."
+        raise Rejected(Problem(code="StackFrozen", resource=f"stack/{run.stack}", evidence=evidence, remedy=remedy))
+
+
+def check_not_superseded(run: RunRecord, request: Request, state: StackState) -> None:
+    rivals = request.images or state.images_requested_at
+    newest = max([state.requested_at, *(state.images_requested_at.get(key, 0) for key in rivals)])
+    if run.requested_at < newest:
+        when = datetime.fromtimestamp(newest, UTC).isoformat(timespec="seconds")
+        raise superseded(run, f"A newer request, of {when}, has already been applied.")
+
+
+def note_applied(run: RunRecord, request: Request, state: StackState) -> None:
+    if request.images:
+        state.images_requested_at |= dict.fromkeys(request.images, run.requested_at)
+    else:
+        state.requested_at, state.images_requested_at = run.requested_at, {}
+
+
+def superseded(run: RunRecord, evidence: str) -> Superseded:
+    remedy = "Nothing, if the newer request is the one you want. Otherwise send this again under a new requestId."
+    return Superseded(Problem(code="Superseded", resource=f"stack/{run.stack}", evidence=evidence, remedy=remedy))
+
+
+def is_current(earlier: RunRecord, head: StackHead) -> bool:
+    """Whether a finished run's result still describes the stack."""
+    if earlier.action in ("freeze", "unfreeze"):
+        return head.frozen == (earlier.action == "freeze")
+    return earlier.action == "cancel" or earlier.applied_run_id == head.applied_run_id

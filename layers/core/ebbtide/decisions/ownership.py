@@ -1,0 +1,67 @@
+"""Whose a resource is. Owned means that the claim and the tags agree, and for a service also its creation time."""
+
+from typing import NamedTuple
+
+from ebbtide.decisions.comparison import digest
+from ebbtide.model.base import Json
+from ebbtide.model.records import OwnedService
+from ebbtide.model.result import Problem
+
+OWNER_TAG_KEYS = ["ebbtide:installation", "ebbtide:stack"]
+
+
+class Owner(NamedTuple):
+    installation: str
+    stack: str
+
+    @property
+    def tags(self) -> list[Json]:
+        return [{"key": key, "value": value} for key, value in zip(OWNER_TAG_KEYS, self, strict=True)]
+
+    @property
+    def started_by(self) -> str:
+        """Marks the stack's one-off tasks. ECS can list tasks by this, and not by tag."""
+        return f"ebbtide/{digest(self.installation)[:8]}/{self.stack}"
+
+
+def tagged_owner(resource: Json) -> Owner | None:
+    tags = {tag["key"]: tag.get("value", "") for tag in resource.get("tags", [])}
+    return Owner(*(tags[key] for key in OWNER_TAG_KEYS)) if all(key in tags for key in OWNER_TAG_KEYS) else None
+
+
+def is_same_service(service: Json, created_at: float | None) -> bool:
+    """A service that is created again gets the same ARN. Only its creation time differs."""
+    return created_at is None or abs(service["createdAt"] - created_at) < 0.002
+
+
+def is_own_service(service: Json, owned: OwnedService | None, owner: Owner) -> bool:
+    return owned is not None and tagged_owner(service) == owner and is_same_service(service, owned.created_at)
+
+
+def other_owner(resource: Json | None, claimant: str | None, owner: Owner) -> str | None:
+    """Names the other stack that has this resource or its name, if there is one."""
+    if claimant not in (None, owner.stack):
+        return f"stack {claimant}"
+    tagged = tagged_owner(resource or {})
+    if tagged and tagged.installation != owner.installation:
+        return f"stack {tagged.stack} of the installation {tagged.installation}"
+    return None
+
+
+def owned_by_other(resource: str, other: str) -> Problem:
+    return Problem(
+        code="OwnedByAnotherStack",
+        resource=resource,
+        evidence=f"{resource} belongs to {other}.",
+        remedy="Choose another name, or have that stack tear it down or disown it. `adopt` never takes from a stack.",
+    )
+
+
+def not_owned(resource: str, *, was_owned: bool) -> Problem:
+    evidence = (
+        f"{resource} is not the one that this stack created: it was created again or its ebbtide tags were changed."
+        if was_owned
+        else f"{resource} already exists, and no stack owns it."
+    )
+    remedy = "It was left alone. Deploy with `adopt` to take it over, or choose another name."
+    return Problem(code="NotOwned", resource=resource, evidence=evidence, remedy=remedy)

@@ -1,0 +1,33 @@
+"""How long to wait. Short waits give quick verdicts; long ones keep a run cheap and its history small."""
+
+import math
+
+POLL_SECONDS = 28
+"""The timer behind ECS's events."""
+
+# One turn of a loop costs at most 15 history events, and an execution may have 25,000.
+_FREE_STEPS = 500
+_MOST_STEPS = 1150
+
+
+def drain_poll_seconds(waited: float) -> int:
+    return max(3, min(60, int(waited / 12)))
+
+
+def queue_poll_seconds(waited: float, steps: int) -> int:
+    """A queued run has no deadline, so after a while its waits grow without limit."""
+    return max(1, min(15, int(waited / 10))) if steps < 150 else max(15, int(waited / 40))
+
+
+def retry_seconds(waited: float, jitter: int) -> int:
+    return max(2, min(30, int(waited / 4))) + jitter % 3
+
+
+def hold_seconds(services_rolling: int) -> int:
+    """A look at many services is dear and their events are many, so let them gather."""
+    return min(10, services_rolling // 20)
+
+
+def least_spacing(steps: int, seconds_left: float) -> int:
+    """Spreads the steps that the history still has room for over the time that the run may still take."""
+    return 0 if steps < _FREE_STEPS else math.ceil(max(seconds_left, 0) / max(_MOST_STEPS - steps, 1))

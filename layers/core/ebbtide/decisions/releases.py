@@ -1,0 +1,133 @@
+"""The whole stack that an images-only deploy or a rollback comes to."""
+
+import copy
+import difflib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ebbtide.model.base import Json
+from ebbtide.model.errors import Rejected
+from ebbtide.model.records import Release, StackState
+from ebbtide.model.request import Options, Request
+from ebbtide.model.result import Problem
+
+KEPT_RELEASES = 20
+_NEVER_INHERITED = {"force", "prune", "allow_replace", "adopt", "dry_run", "only", "freeze"}
+
+
+@dataclass
+class Target:
+    request: Request
+    beneath: list[Release]
+    """The releases that stay beneath this one."""
+    revisions: list[str] = field(default_factory=list)
+    """Task definition ARNs worth reusing."""
+    rewound: dict[str, str] = field(default_factory=dict)
+
+
+def resolve(request: Request, requested_at: float, state: StackState, load: Callable[[Release], Request]) -> Target:
+    if request.action == "deploy" and not request.images:
+        return Target(request, state.releases)
+    if not state.releases:
+        raise _refusal(request, "NoRelease", "No deploy of this stack has succeeded.", "Deploy a whole request first.")
+    current = load(state.releases[-1])
+    if request.images:
+        return Target(_with_options(_with_images(current, request), request), state.releases)
+    # After a run that was left failing, or that this rollback interrupted, the way back is to the last success.
+    attempt = state.attempt
+    is_adrift = attempt is not None and (attempt.restored_at is None or attempt.restored_at > requested_at)
+    if request.options.only:
+        target = _rewind_services(request, current, state.releases, is_adrift, load)
+    else:
+        index = len(state.releases) - (1 if is_adrift else 2)
+        if index < 0:
+            raise _refusal(request, "NoRelease", "The stack has no earlier release.", "Deploy what you want instead.")
+        release = state.releases[index]
+        earlier = load(release)
+        earlier.services = [_pinned(service, earlier, release) for service in earlier.services]
+        target = Target(earlier, state.releases[:index], list(release.revisions.values()), release.rewound)
+    target.request = _with_options(target.request, request)
+    return target
+
+
+def stacked(beneath: list[Release], release: Release) -> list[Release]:
+    """A repeat replaces its twin, so that one step back always reaches something different."""
+    distinct = beneath[:-1] if beneath and beneath[-1].digest == release.digest else beneath
+    return [*distinct, release][-KEPT_RELEASES:]
+
+
+def _with_options(stack: Request, request: Request) -> Request:
+    inherited = stack.options.model_dump(by_alias=False, exclude_unset=True, exclude=_NEVER_INHERITED)
+    options = Options(**inherited | request.options.model_dump(by_alias=False, exclude_unset=True))
+    return stack.model_copy(update={"options": options})
+
+
+def _with_images(current: Request, request: Request) -> Request:
+    definitions = copy.deepcopy(current.task_definitions)
+    containers = {f"{td['family']}/{each['name']}": each for td in definitions for each in td["containerDefinitions"]}
+    problems = []
+    for key, image in request.images.items():
+        if key in containers:
+            containers[key]["image"] = image
+            continue
+        nearest = ", ".join(difflib.get_close_matches(key, containers, n=5, cutoff=0)) or "none"
+        evidence = f"The stack's current request defines no container {key}."
+        remedy = f"Name one as FAMILY/CONTAINER. The nearest are: {nearest}."
+        problems.append(Problem(code="UnknownContainer", resource=f"images.{key}", evidence=evidence, remedy=remedy))
+    if problems:
+        raise Rejected(*problems)
+    return current.model_copy(update={"task_definitions": definitions})
+
+
+def _pinned(service: Json, request: Request, release: Release) -> Json:
+    """A bare family from outside the request may have moved on since."""
+    families = {definition["family"] for definition in request.task_definitions}
+    arn = release.revisions.get(service["serviceName"])
+    return service if arn is None or service["taskDefinition"] in families else service | {"taskDefinition": arn}
+
+
+def _rewind_services(
+    request: Request, current: Request, releases: list[Release], is_adrift: bool, load: Callable[[Release], Request]
+) -> Target:
+    top, only = releases[-1], request.options.only or []
+    target = Target(current, releases[:-1], rewound=dict(top.rewound))
+    services = {service["serviceName"]: _pinned(service, current, top) for service in current.services}
+    definitions = {definition["family"]: definition for definition in current.task_definitions}
+    in_use = {service.get("taskDefinition") for name, service in services.items() if name not in only}
+    for name in only:
+        release = top if is_adrift and name in services else _before(name, releases)
+        if release is None:
+            evidence = f"No earlier release has a different service/{name}."
+            raise _refusal(request, "NoRelease", evidence, "Check the name in `only`, or deploy what you want instead.")
+        earlier = load(release)
+        service = _pinned(next(each for each in earlier.services if each["serviceName"] == name), earlier, release)
+        family = service.get("taskDefinition")
+        for definition in (each for each in earlier.task_definitions if each["family"] == family):
+            if family in in_use and definitions.get(definition["family"]) != definition:
+                service = service | {"taskDefinition": release.revisions[name]}
+            else:
+                definitions[definition["family"]] = definition
+                in_use.add(family)
+        services[name] = service | {"dependsOn": services[name].get("dependsOn", [])}
+        target.revisions += [release.revisions[name]] if name in release.revisions else []
+        if release is not top:
+            target.rewound[name] = release.run_id
+    update = {"services": list(services.values()), "task_definitions": list(definitions.values())}
+    target.request = current.model_copy(update=update)
+    return target
+
+
+def _before(name: str, releases: list[Release]) -> Release | None:
+    top = releases[-1]
+    if name not in top.services:
+        return None
+    ids = [release.run_id for release in releases]
+    start = ids.index(top.rewound[name]) if top.rewound.get(name) in ids else len(releases) - 1
+    differing = (
+        each for each in reversed(releases[:start]) if each.services.get(name, top.services[name]) != top.services[name]
+    )
+    return next(differing, None)
+
+
+def _refusal(request: Request, code: str, evidence: str, remedy: str) -> Rejected:
+    return Rejected(Problem(code=code, resource=f"stack/{request.stack}", evidence=evidence, remedy=remedy))

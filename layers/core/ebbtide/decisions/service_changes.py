@@ -1,0 +1,202 @@
+"""From last applied, requested and live to the calls that change a service."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from ebbtide.decisions.comparison import DEFAULTS, covers, is_equivalent, tag_changes, three_way
+from ebbtide.decisions.live import controller, settings_of
+from ebbtide.decisions.shapes import input_shape, named_shape
+from ebbtide.model.base import Json
+from ebbtide.model.records import Baseline, OwnedService
+from ebbtide.model.result import Drift, FieldChange
+
+CAPACITY = ("launchType", "capacityProviderStrategy")
+_RESTARTING = frozenset(
+    {
+        "taskDefinition",
+        "networkConfiguration",
+        "platformVersion",
+        "loadBalancers",
+        "serviceRegistries",
+        "serviceConnectConfiguration",
+        "volumeConfigurations",
+        "vpcLatticeConfigurations",
+        "capacityProviderStrategy",
+    }
+)
+_EXTERNAL_ALLOWS = frozenset(
+    {
+        "desiredCount",
+        "placementConstraints",
+        "placementStrategy",
+        "healthCheckGracePeriodSeconds",
+        "enableECSManagedTags",
+        "propagateTags",
+        "deploymentController",
+    }
+)
+_CONTROLLER_ALLOWS = {"EXTERNAL": _EXTERNAL_ALLOWS, "CODE_DEPLOY": _EXTERNAL_ALLOWS | {"deploymentConfiguration"}}
+_DAEMON_PERCENTS = {"maximumPercent": 100, "minimumHealthyPercent": 0}
+
+
+@dataclass
+class ServiceUpdate:
+    arguments: Json = field(default_factory=dict)
+    """For UpdateService."""
+    immutable: list[str] = field(default_factory=list)
+    """Fields that differ and that only a new service can have."""
+    details: list[FieldChange] = field(default_factory=list)
+    put_tags: list[Json] = field(default_factory=list)
+    remove_tags: list[str] = field(default_factory=list)
+    not_reset: list[str] = field(default_factory=list)
+    """Fields that are no longer named, and that ECS has no way to reset."""
+
+    @property
+    def fields(self) -> list[str]:
+        return [detail.field for detail in self.details]
+
+    @property
+    def restarts_tasks(self) -> bool:
+        return bool(self.immutable or _RESTARTING & self.arguments.keys())
+
+
+def plan_update(
+    desired: Json, baseline: Baseline, *, preserve: Collection[str] = (), autoscaled: bool = False
+) -> ServiceUpdate:
+    applied, update = baseline.applied, ServiceUpdate()
+    live = {name: applied[name] for name in applied if not _is_reported(name)} | baseline.settings
+    for name in sorted((desired.keys() | applied.keys()) - {"launchType"}):
+        current = live.get(name, DEFAULTS.get(("service", name)))
+        is_same_request = name in desired and desired[name] == applied.get(name)
+        if is_same_request and (name in preserve or _is_as_echoed(name, live, baseline.echo)):
+            continue
+        if name == "desiredCount" and (autoscaled or name not in desired):
+            continue
+        if name == "tags":
+            _plan_tags(update, desired.get(name, []), applied.get(name, []), current or [])
+            continue
+        wanted = desired[name] if name in desired else _reset_value(name)
+        if wanted is None or (name not in desired and name not in input_shape("UpdateService").members):
+            if not is_equivalent(current, DEFAULTS.get(("service", name)), name):
+                update.not_reset.append(name)
+        elif name == "deploymentConfiguration":
+            _plan_deployment_configuration(update, wanted, applied.get(name, {}), live)
+        elif not is_equivalent(target := three_way(wanted, applied.get(name), current, name), current, name):
+            _set(update, name, live.get(name), target)
+    _plan_capacity(update, desired, applied, live)
+    limit = update.arguments.get("deploymentConfiguration", {}).get("maximumPercent", 200)
+    rebalancing = "availabilityZoneRebalancing"
+    if limit <= 100 and live.get(rebalancing) == "ENABLED" and rebalancing not in desired:
+        _set(update, rebalancing, "ENABLED", "DISABLED")  # ECS refuses the two together.
+    return update
+
+
+def create_arguments(desired: Json) -> Json:
+    arguments = {name: value for name, value in desired.items() if value != []}
+    if arguments.get("schedulingStrategy") == "DAEMON":
+        return arguments
+    if controller(arguments) != "EXTERNAL":
+        arguments.setdefault("desiredCount", 1)
+    if arguments.get("deploymentConfiguration", {}).get("maximumPercent", 200) <= 100:
+        arguments.setdefault("availabilityZoneRebalancing", "DISABLED")
+    return arguments
+
+
+def replacement(desired: Json, baseline: Baseline, *, preserve: Collection[str]) -> Json:
+    """What to create in a service's place: the request, and what operators tuned that can carry over."""
+    applied, live = baseline.applied, baseline.settings
+    tuned = ["tags", "enableExecuteCommand", "enableECSManagedTags", "propagateTags"]
+    if desired.get("schedulingStrategy", "REPLICA") == live.get("schedulingStrategy", "REPLICA"):
+        tuned += ["desiredCount", "deploymentConfiguration"]
+    kept = {name: live[name] for name in tuned if name in live and name not in applied}
+    if "desiredCount" in tuned and "desiredCount" in live:
+        kept["desiredCount"] = live["desiredCount"]
+    same = (name for name in preserve if name in live and name in desired and desired[name] == applied.get(name))
+    return kept | desired | {name: live[name] for name in same}
+
+
+def forbidden_by_controller(update: ServiceUpdate, settings: Json) -> list[str]:
+    allowed = _CONTROLLER_ALLOWS.get(controller(settings | update.arguments))
+    return [] if allowed is None else sorted(update.arguments.keys() - allowed)
+
+
+def drift_of(name: str, owned: OwnedService, service: Json) -> list[Drift]:
+    live, drift = settings_of(service), []
+    for setting, applied in owned.applied.items():
+        current = live.get(setting, DEFAULTS.get(("service", setting)))
+        if setting == "tags":
+            differs = bool(tag_changes(applied, [], current or [])[0])
+        else:
+            differs = not covers(current, applied, setting) and not _is_as_echoed(setting, live, owned.echo)
+        if differs and _is_reported(setting):
+            drift.append(Drift(resource=f"service/{name}", field=setting, applied=applied, live=current))
+    return drift
+
+
+def _is_as_echoed(name: str, live: Json, echo: Json) -> bool:
+    """ECS may respell a value in ways that we do not know, as it turns a namespace's name into an ARN."""
+    return name in echo and is_equivalent(live.get(name), echo[name], name)
+
+
+def _is_reported(name: str) -> bool:
+    return name == "role" or any(name in named_shape(shape).members for shape in ("Service", "Deployment"))
+
+
+def _reset_value(name: str) -> Any:
+    by_type = {"list": [], "boolean": False}.get(input_shape("CreateService").members[name].type_name)
+    return DEFAULTS.get(("service", name), by_type)
+
+
+def _set(update: ServiceUpdate, name: str, before: Any, after: Any) -> None:
+    update.details.append(FieldChange(field=name, before=before, after=after))
+    if name in input_shape("UpdateService").members:
+        update.arguments[name] = after
+    else:
+        update.immutable.append(name)
+
+
+def _plan_tags(update: ServiceUpdate, wanted: list[Json], applied: list[Json], live: list[Json]) -> None:
+    update.put_tags, update.remove_tags = tag_changes(wanted, applied, live)
+    if touched := {tag["key"] for tag in update.put_tags} | set(update.remove_tags):
+        before = [tag for tag in live if tag["key"] in touched]
+        update.details.append(FieldChange(field="tags", before=before, after=update.put_tags))
+
+
+def _plan_deployment_configuration(update: ServiceUpdate, wanted: Json, applied: Json, live: Json) -> None:
+    """ECS merges this field's members, so only those that change are sent."""
+    name = "deploymentConfiguration"
+    current = live.get(name, {})
+    if live.get("schedulingStrategy") == "DAEMON":
+        wanted = {key: value for key, value in _DAEMON_PERCENTS.items() if key in applied} | wanted
+    target = three_way(wanted, applied, current, name)
+    strategy = target.get("strategy", "ROLLING")
+    changed = {
+        key: value
+        for key, value in target.items()
+        if not is_equivalent(value, current.get(key, DEFAULTS.get((name, key))), key)
+        and {"linearConfiguration": "LINEAR", "canaryConfiguration": "CANARY"}.get(key, strategy) == strategy
+    }
+    if changed:
+        _set(update, name, {key: current[key] for key in changed if key in current}, changed)
+        if changed.keys() & {"strategy", "linearConfiguration", "canaryConfiguration", "bakeTimeInMinutes"}:
+            together = {
+                key: wanted[key] for key in ("bakeTimeInMinutes", f"{strategy.lower()}Configuration") if key in wanted
+            }
+            update.arguments[name] = {"strategy": strategy, **together, **changed}
+
+
+def _plan_capacity(update: ServiceUpdate, desired: Json, applied: Json, live: Json) -> None:
+    providers = {item["capacityProvider"] for item in live.get("capacityProviderStrategy", [])}
+    wanted = desired.get("launchType")
+    if wanted is None:
+        is_dropped = "launchType" in applied and not desired.get("capacityProviderStrategy")
+        if is_dropped and live.get("launchType", "EC2") != "EC2":
+            update.not_reset.append("launchType")
+    elif not providers:
+        if wanted != live.get("launchType", "EC2") and controller(live) != "EXTERNAL":
+            _set(update, "launchType", live.get("launchType"), wanted)
+    elif wanted != ("FARGATE" if providers <= {"FARGATE", "FARGATE_SPOT"} else "EC2"):
+        _set(update, "launchType", None, wanted)
+    elif "capacityProviderStrategy" not in update.arguments:
+        _set(update, "capacityProviderStrategy", live["capacityProviderStrategy"], [])

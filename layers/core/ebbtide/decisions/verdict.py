@@ -1,0 +1,178 @@
+"""Judging a rollout by its deployment id. A stable service proves nothing: it is stable after a rollback too."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ebbtide.decisions import live
+from ebbtide.decisions.diagnosis import RULE_BY_CODE, UNKNOWN, diagnose, event_problems, patience_of
+from ebbtide.model.base import Json
+from ebbtide.model.journal import Failure, Rollout
+from ebbtide.model.result import Problem
+
+_RECORD_FAILED = ("ROLLBACK_IN_PROGRESS", "ROLLBACK_SUCCESSFUL", "ROLLBACK_FAILED", "STOPPED")
+_IAM_SECONDS = 240
+_QUIET_SECONDS = 60
+_HEALTHY_SECONDS = 40
+
+
+@dataclass
+class Verdict:
+    state: Literal["open", "succeeded", "failed", "superseded"]
+    problems: list[Problem] = field(default_factory=list)
+
+
+def needs_record(service: Json) -> bool:
+    """Whether `deployments[]` alone cannot tell how far the deployment is, or why it ended."""
+    configuration = service.get("deploymentConfiguration", {})
+    return bool(
+        configuration.get("strategy", "ROLLING") != "ROLLING"
+        or configuration.get("lifecycleHooks")
+        or configuration.get("alarms", {}).get("enable")
+    )
+
+
+def is_displaced(rollout: Rollout, service: Json) -> bool:
+    return rollout.deployment_id is not None and live.deployment_ids(service)[:1] != [rollout.deployment_id]
+
+
+def judge(rollout: Rollout, service: Json, record: Json | None, now: float) -> Verdict:
+    """`service` is ACTIVE, is the stack's own, and is no older than the last write to it."""
+    ours = next((each for each in service.get("deployments", []) if each["id"] == rollout.deployment_id), {})
+    status = (record or {}).get("status")
+    if ours.get("rolloutState") == "FAILED":
+        return _failed(rollout, service, record, ours.get("rolloutStateReason", "The deployment FAILED."))
+    if is_displaced(rollout, service):
+        newer = live.deployment_ids(service)[0]
+        if newer in rollout.found_deployments or (status or "").startswith("ROLLBACK"):
+            return _failed(rollout, service, record, f"ECS rolled {rollout.deployment_id} back to {newer}.")
+        return Verdict("superseded", [overtaken(rollout.resource, service)])
+    if status in _RECORD_FAILED and rollout.is_new_deployment:
+        return _failed(rollout, service, record, f"The service deployment is {status}.")
+    if has_run_out_of_tries(rollout.failures.values(), service) or _has_no_room(rollout, service):
+        return Verdict("failed", causes(rollout, service))
+    if status in ("PENDING", "IN_PROGRESS") or not _is_complete(rollout, ours, service, now):
+        return Verdict("open")
+    return Verdict("succeeded" if _is_quiet(rollout, service, now) else "open")
+
+
+def overtaken(resource: str, service: Json) -> Problem:
+    deployment = live.primary(service) or {}
+    return Problem(
+        code="NewerDeployment",
+        resource=resource,
+        evidence=f"Something else started the deployment {deployment.get('id')}, "
+        f"of {live.short_name(deployment.get('taskDefinition', ''))}, during this run.",
+        remedy="Ebbtide left that deployment alone. Find out what started it, then deploy again if you want to.",
+    )
+
+
+def tries_allowed(service: Json) -> int:
+    """The circuit breaker's own threshold, so that Ebbtide is no more hasty than the user asked ECS to be."""
+    breaker = service.get("deploymentConfiguration", {}).get("deploymentCircuitBreaker", {})
+    threshold = breaker.get("thresholdConfiguration", {})
+    kind, value = threshold.get("type", "BOUNDED_PERCENT"), threshold.get("value", 50)
+    if kind == "COUNT":
+        return max(1, int(value))
+    share = math.ceil(service["desiredCount"] * value / 100)
+    return int(max(1, share) if kind == "UNBOUNDED_PERCENT" else min(max(share, 3), 200))
+
+
+def has_run_out_of_tries(failures: Iterable[Failure], service: Json) -> bool:
+    times: dict[str, list[float]] = {"first": [], "second": [], "tries": [], "minutes": [], "deadline": [], "never": []}
+    for failure in failures:
+        times[patience_of(failure.problem)].append(failure.at)
+    lasted = max(times["minutes"], default=0) - min(times["minutes"], default=0)
+    tries = len(times["second"]) + len(times["tries"]) + (len(times["minutes"]) if lasted >= _IAM_SECONDS else 0)
+    return bool(times["first"]) or len(times["second"]) >= 2 or tries >= tries_allowed(service)
+
+
+def event_failures(resource: str, service: Json, since: float) -> dict[str, Failure]:
+    """Launches that failed before there was a task to stop."""
+    found = event_problems(resource, live.events_since(service, since))
+    return {
+        event["id"]: Failure(at=event["createdAt"], problem=problem)
+        for event, problem in found
+        if patience_of(problem) == "minutes"
+    }
+
+
+def hindrances(rollout: Rollout, service: Json) -> list[Problem]:
+    """The newest trouble of each kind that the service's events name."""
+    found = event_problems(rollout.resource, live.events_since(service, rollout.watched_from))
+    return list({problem.code: problem for _, problem in reversed(found)}.values())
+
+
+def causes(rollout: Rollout, service: Json) -> list[Problem]:
+    """One problem per kind. A stopped task says more than an event, so it has the last word."""
+    failures = sorted(rollout.failures.values(), key=lambda failure: failure.at)
+    by_code = {failure.problem.code: failure.problem for failure in failures if patience_of(failure.problem) != "never"}
+    return [*by_code.values(), *(problem for problem in hindrances(rollout, service) if problem.code not in by_code)]
+
+
+def out_of_time(rollout: Rollout, service: Json | None, seconds: int) -> list[Problem]:
+    said = "".join(f" ECS last said: {event['message']}" for event in (service or {}).get("events", [])[:1])
+    deadline = Problem(
+        code="DeadlineExceeded",
+        resource=rollout.resource,
+        evidence=f"The rollout had not finished after {seconds} s ({rollout.status or rollout.phase}).{said}",
+        remedy="If it was only slow, raise timeoutSeconds.",
+    )
+    return [*(causes(rollout, service) if service else []), deadline]
+
+
+def progress_text(rollout: Rollout, service: Json, record: Json | None) -> str:
+    ours = next((each for each in service.get("deployments", []) if each["id"] == rollout.deployment_id), service)
+    state = (record or {}).get("lifecycleStage") or ours.get("rolloutState", "IN_PROGRESS")
+    text = f"{state}: {ours['runningCount']} of {service['desiredCount']} running"
+    extras = {"pending": ours["pendingCount"], "old": service["runningCount"] - ours["runningCount"]}
+    text += "".join(f", {count} {label}" for label, count in extras.items() if count > 0)
+    paused = [
+        hook for hook in (record or {}).get("lifecycleHookDetails", []) if hook.get("status") == "AWAITING_ACTION"
+    ]
+    return text + "".join(f"; hook {hook.get('hookId')} awaits ContinueServiceDeployment" for hook in paused)
+
+
+def _failed(rollout: Rollout, service: Json, record: Json | None, fallback: str) -> Verdict:
+    record = record or {}
+    reason = record.get("rollback", {}).get("reason") or record.get("statusReason") or fallback
+    if alarms := record.get("alarms", {}).get("triggeredAlarmNames"):
+        ending = diagnose(rollout.resource, f"{reason} ({', '.join(alarms)})", rule=RULE_BY_CODE["AlarmTriggered"])
+    else:
+        ending = diagnose(rollout.resource, reason)
+    problems = {problem.code: problem for problem in causes(rollout, service)}
+    if ending.code != UNKNOWN.code or not problems:
+        problems[ending.code] = ending
+    return Verdict("failed", list(problems.values()))
+
+
+def _has_no_room(rollout: Rollout, service: Json) -> bool:
+    """ECS also sends this event while it merely waits for old tasks to stop, so the arithmetic must agree."""
+    configuration, desired = service.get("deploymentConfiguration", {}), service["desiredCount"]
+    floor = math.ceil(desired * configuration.get("minimumHealthyPercent", 100) / 100)
+    cap = math.floor(desired * configuration.get("maximumPercent", 200) / 100)
+    return bool(cap <= desired <= floor) and any(each.code == "NoRoomToRoll" for each in hindrances(rollout, service))
+
+
+def _is_complete(rollout: Rollout, ours: Json, service: Json, now: float) -> bool:
+    if "rolloutState" in ours:
+        # Without a new deployment, COMPLETED is old news and only the count can show that the change took.
+        return ours["rolloutState"] == "COMPLETED" and (rollout.is_new_deployment or live.is_at_count(service))
+    if not live.is_settled(service):
+        return False
+    # A task counts as running before it has passed any health check.
+    is_steady = any(
+        "steady state" in event["message"] for event in live.events_since(service, rollout.watched_from)[:1]
+    )
+    has_held = rollout.at_count_since is not None and now - rollout.at_count_since >= _HEALTHY_SECONDS
+    return is_steady or has_held or service["desiredCount"] == 0 or live.controller(service) == "EXTERNAL"
+
+
+def _is_quiet(rollout: Rollout, service: Json, now: float) -> bool:
+    """A slow crash loop can reach COMPLETED. After a failure, the replacements must outlive the task that failed."""
+    failures = [each for each in rollout.failures.values() if patience_of(each.problem) in ("second", "tries")]
+    if not failures:
+        return True
+    patience = _QUIET_SECONDS + 2 * min(max(failure.lifetime for failure in failures), 300)
+    return live.is_at_count(service) and now - max(failure.at for failure in failures) >= patience
