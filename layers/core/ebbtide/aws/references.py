@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from botocore.exceptions import ParamValidationError
+
 from ebbtide.aws.calls import call, pages
 from ebbtide.decisions.preflight import Kind
 from ebbtide.decisions.preflight.roles import trusted_principals
@@ -40,15 +42,19 @@ def look_up(kind: Kind, names: list[str]) -> dict[str, Json]:
     """The facts about each name. A refusal is a fact too; only a `Pause` is raised."""
     try:
         found = _LOOK_UPS[kind].fetch(names)
-    except AwsError as error:
+    except (AwsError, ParamValidationError) as error:
         if len(names) > 1 and not isinstance(error, Denied):
             # One bad name fails the whole call, and the error does not reliably say which.
             return {name: look_up(kind, [name])[name] for name in names}
-        return {name: dict(_NOT_FOUND.get(error.code) or _unchecked(error)) for name in names}
+        return {name: _refusal(error) for name in names}
     return {name: found.get(name, {"missing": True}) for name in names}
 
 
-def _unchecked(error: AwsError) -> Json:
+def _refusal(error: Exception) -> Json:
+    if not isinstance(error, AwsError):
+        return {"unchecked": "its name is not one that AWS can be asked about"}
+    if error.code in _NOT_FOUND:
+        return dict(_NOT_FOUND[error.code])
     # AWS's message stays out: it repeats the input, and for a denial is long enough to swell the journal.
     verb = "the installation may not call" if isinstance(error, Denied) else "AWS refused"
     return {"unchecked": f"{verb} {error.operation} ({error.code})"}
