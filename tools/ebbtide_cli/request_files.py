@@ -17,7 +17,7 @@ from ebbtide.model.result import Problem
 from ebbtide_cli.request_yaml import parse_yaml
 
 _STDIN = Path("-")
-_VARIABLE = re.compile(r"(?P<escape>\$)?\$\{env:(?:(?P<name>[A-Za-z_]\w*+)(?::-(?P<default>[^}]{0,4096}+))?\})?")
+_VARIABLE = re.compile(r"(?P<escape>\$\$\{env:)|\$\{env:(?:(?P<name>[A-Za-z_]\w*+)(?::-(?P<default>[^}]*+))?\})?")
 
 
 def load_request(path: Path, environ: Mapping[str, str], overrides: Json | None = None) -> Request:
@@ -109,6 +109,8 @@ class _Assembly:
     def is_news(self, problem: Problem) -> bool:
         """False for what only follows from a file or variable that is already reported."""
         own = self.findings.problems
+        if "${env:" in problem.evidence and any(p.code == "UnsetVariable" for p in own):
+            return False
         return problem not in own and not any(is_within(problem.resource.lower(), p.resource.lower()) for p in own)
 
     def assemble(self) -> object:

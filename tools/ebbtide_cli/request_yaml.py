@@ -4,12 +4,10 @@ A YAML loader would guess types (`no`, `0755`, `1.10`) before anyone knows the f
 """
 
 import re
-import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
+import yaml
 
 from ebbtide.decisions.intake import documents
 from ebbtide.decisions.intake.findings import Findings, child
@@ -21,6 +19,8 @@ _INTRINSICS = {
     *("Join", "Not", "Or", "Ref", "Select", "Split", "Sub", "ToJsonString", "Transform"),
 }
 _CORE_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq|timestamp|merge)")
+# What YAML forbids, and the Unicode line breaks that it would quietly fold.
+_NOT_KEPT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _QUOTE_IT = "Correct it there. Indent with spaces, and quote text that holds ': ', ' #', braces or brackets."
 
 
@@ -33,19 +33,19 @@ class _Node(NamedTuple):
 
 def parse_yaml(text: str) -> object:
     """One document. Scalars without quotes come back as Unquoted, for the field to give them a type."""
+    if odd := _NOT_KEPT.search(text):
+        line = text.count("\n", 0, odd.start()) + 1
+        evidence = f"Not valid YAML at line {line}: it holds the control character U+{ord(odd[0]):04X}."
+        raise documents.unreadable("InvalidSyntax", evidence, "Remove it, or write it as an escape in double quotes.")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return _Builder(iter(YAML(typ="safe", pure=True).parse(text))).document()
-    except MarkedYAMLError as error:
-        # The parser quotes the input, which may be a secret. One character gives nothing away.
-        cause = re.sub(r"""(['"])(?!<|\\?.\1|\\[xu]).{2,}\1""", "...", str(error.problem))
-        raise _syntax_error(error.problem_mark, cause, _QUOTE_IT) from None
-    except (YAMLError, ValueError, OverflowError, AssertionError) as error:
-        # The last three come from escapes beyond Unicode and from %YAML directives that it does not know.
-        position = getattr(error, "position", None)
-        where = "" if position is None else f" at line {text.count(chr(10), 0, position) + 1}"
-        evidence = f"Not valid YAML{where}: it holds a control character, or an escape or directive that YAML lacks."
-        raise documents.unreadable("InvalidSyntax", evidence, "Remove it, and save the file as UTF-8.") from None
+        # libyaml is fast enough to refuse a huge file promptly, and its messages never quote the input.
+        return _Builder(yaml.parse(text, yaml.CBaseLoader)).document()
+    except yaml.MarkedYAMLError as error:
+        if "depth" in str(error.problem):  # libyaml reads ahead, so its own limit can come before ours.
+            raise documents.too_deep() from None
+        raise _syntax_error(error.problem_mark, str(error.problem), _QUOTE_IT) from None
+    except UnicodeError:
+        raise _syntax_error(None, "a tag holds an escape that is not UTF-8", _QUOTE_IT) from None
 
 
 def _syntax_error(mark: Any, cause: str, remedy: str) -> Unreadable:
@@ -63,7 +63,7 @@ class _Builder:
     def document(self) -> object:
         found: list[object] = []
         for event in self.stream:
-            if isinstance(event, events.DocumentStartEvent) and (value := self.node(next(self.stream), "", 0)) != "":
+            if isinstance(event, yaml.DocumentStartEvent) and (value := self.node(next(self.stream), "", 0)) != "":
                 if found:
                     raise _syntax_error(event.start_mark, "a second document starts", "Keep one document in a file.")
                 found.append(value)
@@ -76,7 +76,7 @@ class _Builder:
     def node(self, event: Any, path: str, depth: int) -> Any:
         if depth > documents.MAX_DEPTH:
             raise documents.too_deep()
-        if isinstance(event, events.AliasEvent):
+        if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 remedy = "Define the anchor above it, or quote text that starts with *."
                 raise _syntax_error(event.start_mark, "an alias has no finished anchor", remedy)
@@ -96,20 +96,16 @@ class _Builder:
             raise documents.too_large()
 
     def content(self, event: Any, path: str, depth: int) -> Any:
-        if isinstance(event, events.ScalarEvent):
+        if isinstance(event, yaml.ScalarEvent):
             self.count(1, len(event.value))
-            if event.style == '"':  # JSON's way to escape a character beyond U+FFFF is a pair of halves.
-                return event.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-            if event.style == ">":  # The parser marks each fold with a bell, for its own round trips.
-                return event.value.replace("\a", "")
             return str(event.value) if event.style or str(event.tag).endswith(":str") else Unquoted(event.value)
         self.count(1, 0)
-        if isinstance(event, events.SequenceStartEvent):
+        if isinstance(event, yaml.SequenceStartEvent):
             return [self.node(item, f"{path}[{index}]", depth + 1) for index, item in enumerate(self.until_end())]
         return self.mapping(path, depth)
 
     def until_end(self) -> Iterator[Any]:
-        while not isinstance(event := next(self.stream), events.CollectionEndEvent):
+        while not isinstance(event := next(self.stream), yaml.CollectionEndEvent):
             yield event
 
     def mapping(self, path: str, depth: int) -> dict[str, Any]:

@@ -33,6 +33,7 @@ CLUSTER = Kind("Cluster", "CreateCluster")
 TASK_DEFINITION = Kind("TaskDefinition", "RegisterTaskDefinition")
 SERVICE = Kind("Service", "CreateService")
 
+_MAX_SHARED_CHARACTERS = 10_000
 _REPLY_KEYS = {"failures", "ResponseMetadata", "nextToken"}
 _TEMPLATE_KEYS = {
     *("AWSTemplateFormatVersion", "Description", "Metadata", "Parameters", "Rules", "Mappings", "Conditions"),
@@ -70,8 +71,9 @@ def unwrap(entry: object, kind: Kind, path: str, findings: Findings) -> list[tup
                 findings.lose("MissingField", path, evidence, "Check the name, cluster and Region, and export again.")
                 return []
             siblings = _without(entry, {key, *_REPLY_KEYS})
-            if len(inner) * len(siblings) > 100_000:
-                findings.lose("TooLarge", path, "The entry holds too many definitions.", "Split it up.")
+            if len(inner) > 1 and len(str(siblings)) > _MAX_SHARED_CHARACTERS:
+                evidence = f"Keys of more than {_MAX_SHARED_CHARACTERS:,} characters are set on several definitions."
+                findings.lose("TooLarge", path, evidence, "Give each definition its own entry.")
                 return []
             return [
                 (

@@ -21,7 +21,7 @@ class Findings:
         self._lost: list[str] = []
 
     def add(self, code: str, path: str, evidence: str, remedy: str) -> None:
-        if any(is_within(path, explained) for explained in self._explained):
+        if self._is_explained(path):
             return
         if len(self.problems) == MAX_PROBLEMS:
             enough = f"Reading stopped after {MAX_PROBLEMS} problems."
@@ -29,9 +29,8 @@ class Findings:
             raise Rejected(*self.problems, last)
         self.problems.append(Problem(code=code, resource=path or ROOT, evidence=evidence, remedy=remedy))
 
-    def extend(self, problems: Iterable[Problem]) -> None:
-        for problem in problems:
-            self.add(problem.code, problem.resource, problem.evidence, problem.remedy)
+    def _is_explained(self, path: str) -> bool:
+        return any(is_within(path, explained) for explained in self._explained)
 
     def settle(self, code: str, path: str, evidence: str, remedy: str) -> None:
         """Add the last word on this path: whatever else is wrong there follows from it."""
@@ -53,6 +52,8 @@ class Findings:
         return not any(is_within(lost, path) or is_within(path, lost) for lost in self._lost)
 
     def unknown_key(self, path: str, key: str, known: Iterable[str]) -> None:
+        if self._is_explained(path):
+            return
         meant = nearest(key, known)
         remedy = f"Did you mean {meant}?" if meant else f"Remove it. Known here: {listed(known, 20)}."
         if key == "file":
@@ -63,6 +64,8 @@ class Findings:
             self.mark_lost(child(path, meant))
 
     def unknown_reference(self, path: str, kind: str, name: str, known: Iterable[str]) -> None:
+        if self._is_explained(path):
+            return
         choices = sorted(set(known))
         meant = nearest(name, choices)
         remedy = f"Use one of: {listed(choices)}." if choices else "Define it, or remove the reference."

@@ -18,6 +18,8 @@ from ebbtide.model.errors import Rejected
 from ebbtide.model.request import STACK_NAME, Action, Options, Request
 from ebbtide.model.result import Problem
 
+_Readers = dict[str, Callable[[Any], Any]]
+
 _ROLLOUT_OPTIONS = ("dryRun", "timeoutSeconds", "onFailure", "prune", "allowReplace", "force", "preflight")
 OPTIONS_BY_ACTION: dict[str, tuple[str, ...]] = {
     "deploy": (*_ROLLOUT_OPTIONS, "preserve", "adopt", "keepRevisions", "expiresAfterSeconds"),
@@ -44,7 +46,7 @@ def read_request(document: object, *, default_action: Action = "deploy") -> Requ
     check_bounds(document)
     findings = Findings()
     given = _known(_a_request(document), Request, "", findings)
-    readers = {"version": _version, "action": _action, "stack": _stack, "requestedAt": _moment}
+    readers: _Readers = {"version": _version, "action": _action, "stack": _stack, "requestedAt": _moment}
     readers |= {"requestId": as_text, "reason": as_text}
     fields = {"action": default_action} | _read_fields(given, readers, "", findings)
     if "stack" not in fields:
@@ -95,7 +97,7 @@ def _known(given: Json, model: type[Document], path: str, findings: Findings) ->
     return {key: value for key, value in given.items() if key in known and not is_null(value)}
 
 
-def _read_fields(given: Json, readers: dict[str, Callable[[Any], Any]], path: str, findings: Findings) -> Json:
+def _read_fields(given: Json, readers: _Readers, path: str, findings: Findings) -> Json:
     fields = {}
     for key, value in given.items():
         try:
@@ -162,7 +164,7 @@ def _only(value: object) -> list[str]:
     return services
 
 
-def _option_readers() -> dict[str, Callable[[Any], Any]]:
+def _option_readers() -> _Readers:
     by_type: dict[object, Callable[[Any], Any]] = {bool: as_boolean, int: as_integer, int | None: as_integer}
     readers = {
         field.alias or name: by_type.get(field.annotation, _texts) for name, field in Options.model_fields.items()

@@ -50,7 +50,7 @@ def read_stack(document: Json, findings: Findings) -> Json:
     findings.repeats("task", ((at, task.get("name")) for at, task in tasks), "Give each its own name.")
     _check_service_names(services, findings)
     _check_dependencies(services, findings)
-    families = {d["family"]: d for at, d in definitions if "family" in d and findings.is_whole(at)}
+    families = {d["family"]: (at, d) for at, d in definitions if "family" in d and _can_be_referred_to(d, at, findings)}
     _check_against(families, services, check_service, findings)
     _check_against(families, tasks, check_task, findings)
 
@@ -178,13 +178,25 @@ def _check_dependencies(services: Entries, findings: Findings) -> None:
         findings.add("DependencyCycle", f"{paths[cycle[0]]}.dependsOn", evidence, "Remove one of the dependencies.")
 
 
+def _can_be_referred_to(definition: Json, path: str, findings: Findings) -> bool:
+    """Whether the parts that services and tasks refer to could all be read."""
+    containers = [at for at, _ in each(definition, "containerDefinitions", path)]
+    parts = [f"{at}.{field}" for at in containers for field in ("name", "portMappings")]
+    return bool(containers) and all(map(findings.is_whole, [f"{path}.networkMode", f"{path}.volumes", *parts]))
+
+
 def _check_against(
-    families: Mapping[str, Json],
+    families: Mapping[str, tuple[str, Json]],
     launches: Entries,
     check: Callable[[Json, Json, str], list[Problem]],
     findings: Findings,
 ) -> None:
     for path, launch in launches:
-        if definition := families.get(launch.get("taskDefinition", "")):
-            problems = check(launch, definition, path)
-            findings.extend(problem for problem in problems if findings.is_whole(problem.resource))
+        if launch.get("taskDefinition") not in families:
+            continue
+        at, definition = families[launch["taskDefinition"]]
+        for problem in check(launch, definition, path):
+            # Whether it can run on Fargate turns on all of the definition.
+            about_all = problem.resource == f"{path}.taskDefinition"
+            if findings.is_whole(at if about_all else problem.resource):
+                findings.add(problem.code, problem.resource, problem.evidence, problem.remedy)
