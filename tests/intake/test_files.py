@@ -130,6 +130,22 @@ def test_a_syntax_error_does_not_repeat_an_environment_value(value):
     assert "hunter2" not in repr(problems)
 
 
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("options:\n\tforce: true\n", "not tabs"),
+        ("reason:\xa0why\n" + HEAD, "no-break space"),
+        (f"```yaml\n{HEAD}```\n", "Markdown fence"),
+        ("subnets: [${env:SUBNET}]\n", "put quotes around"),
+        ('// Staging\n{\n  "stack": "shop"\n}', "no comments"),
+    ],
+)
+def test_a_syntax_error_names_its_usual_cause(text, advice):
+    [problem] = refusal(write("request", text), {}, read=load_request)
+
+    assert advice in problem.remedy
+
+
 def test_overrides_are_merged_into_the_options_and_checked():
     read = load(HEAD + "options: {prune: true, force: false}\n", {"options": {"force": True}, "requestId": "7"})
 

@@ -58,7 +58,7 @@ def _read(path: Path) -> bytes:
 
 def _parse(path: Path, data: bytes) -> object:
     text = documents.decode(data)
-    if not text.lstrip().startswith(("{", "[")):
+    if not text.lstrip().startswith(("{", "[", "//", "/*")):  # The last two start JSON with comments.
         return parse_yaml(text)
     try:
         return documents.parse_json(text)

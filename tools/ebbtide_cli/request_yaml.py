@@ -21,7 +21,13 @@ _INTRINSICS = {
 _CORE_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq|timestamp|merge)")
 # What YAML forbids, and the Unicode line breaks that it would quietly fold.
 _NOT_KEPT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
-_QUOTE_IT = "Correct it there. Indent with spaces, and quote text that holds ': ', ' #', braces or brackets."
+_USUAL_CAUSES = {
+    r"^ *\t": "Indent with spaces, not tabs.",
+    r"\xa0": "Replace the no-break space on that line or the one before with a plain space.",
+    r"^```": "Remove the Markdown fence around the document.",
+    r"[\[{,] *(\S+: )?[^\s\"']*\$\{env:": "Inside [...] and {...}, put quotes around text with ${env:...}.",
+}
+_QUOTE_IT = "Correct it there. Check the indentation, and quote text that holds ': ', ' #', braces or brackets."
 
 
 class _Node(NamedTuple):
@@ -43,9 +49,15 @@ def parse_yaml(text: str) -> object:
     except yaml.MarkedYAMLError as error:
         if "depth" in str(error.problem):  # libyaml reads ahead, so its own limit can come before ours.
             raise documents.too_deep() from None
-        raise _syntax_error(error.problem_mark, str(error.problem), _QUOTE_IT) from None
+        raise _syntax_error(error.problem_mark, str(error.problem), _remedy(text, error.problem_mark)) from None
     except UnicodeError:
         raise _syntax_error(None, "a tag holds an escape that is not UTF-8", _QUOTE_IT) from None
+
+
+def _remedy(text: str, mark: Any) -> str:
+    """The parser often stumbles one line after the mistake, so both lines are searched for a usual cause."""
+    near = "\n".join(text.splitlines()[max(0, mark.line - 1) : mark.line + 1]) if mark else ""
+    return next((remedy for sign, remedy in _USUAL_CAUSES.items() if re.search(sign, near, re.MULTILINE)), _QUOTE_IT)
 
 
 def _syntax_error(mark: Any, cause: str, remedy: str) -> Unreadable:
