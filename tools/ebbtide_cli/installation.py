@@ -51,8 +51,8 @@ def describe_stack(name: str) -> Json:
 
 class Installation:
     def __init__(self, name: str = "ebbtide") -> None:
-        self.name = name
         stack = describe_stack(name)
+        self.name: str = stack["StackName"]
         self.outputs: dict[str, str] = {each["OutputKey"]: each["OutputValue"] for each in stack.get("Outputs", [])}
         if missing := [key for key in OUTPUTS if key not in self.outputs]:
             raise Trouble(

@@ -1,0 +1,3 @@
+from ebbtide_cli.main import main
+
+main(prog_name="ebbtide")

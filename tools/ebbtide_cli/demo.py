@@ -1,0 +1,77 @@
+"""`ebbtide demo`: the life of one stack, through the queue of a sandbox."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from ebbtide.model.base import Json
+from ebbtide.model.result import Moment, Outcome, Result
+from ebbtide_cli import output, progress, report, sandboxing
+from ebbtide_cli.command import Command
+from ebbtide_cli.errors import Trouble
+from ebbtide_cli.installation import Installation, Watcher
+from ebbtide_cli.request_files import load_request
+
+_MISSING_IMAGE = "123456789012.dkr.ecr.us-east-1.amazonaws.com/shop/web:missing"
+
+
+@click.command(cls=Command)
+def demo() -> None:
+    """Watch a stack deploy, fail, recover and go, with no AWS account."""
+    with sandboxing.throw_away({}) as sandbox:
+        output.show("Ebbtide's real state machines and functions, on a simulated AWS account. All times are virtual.")
+        tour = _Tour(Installation())
+        tour.step("Deploy events/shop.yaml: a cluster, a migration, an API, then the web front.")
+        tour.send("shop.yaml", Outcome.SUCCEEDED)
+
+        tour.step("Send it again. Nothing differs, so nothing is written.")
+        tour.send("shop.yaml", Outcome.UNCHANGED)
+
+        tour.step("Release a new image with events/images.json.")
+        tour.send("images.json", Outcome.SUCCEEDED)
+
+        tour.step("Release an image that was never pushed. The first failed pull names the cause and undoes it.")
+        bad_release: Json = {"reason": "A bad release", "images": {"web/web": _MISSING_IMAGE}}
+        tour.send("images.json", Outcome.ROLLED_BACK, bad_release)
+
+        tour.step("Tear it down, after someone has taken away the role that ECS needs to drain the web front.")
+        sandbox.ecs.drain("web", seconds=600, ends="MISSING")
+        sandbox.ecs.block_drain("web")
+        tour.send("teardown.json", Outcome.BLOCKED)
+
+        tour.step("The role is back. The same request resumes, and waits out a ten-minute drain.")
+        sandbox.ecs.unblock_drain("web")
+        tour.send("teardown.json", Outcome.SUCCEEDED)
+    output.show("", "Next, rehearse a request of your own: `ebbtide deploy FILE --sandbox`.")
+
+
+def examples() -> Path:
+    """The `events` folder, of an installed wheel or of a checkout."""
+    installed = find_spec("ebbtide_application")
+    packaged = list(installed.submodule_search_locations or []) if installed else []
+    roots = [Path(__file__).parents[2], *map(Path, packaged)]
+    return next(root / "events" for root in roots if (root / "events" / "shop.yaml").is_file())
+
+
+class _Tour(Watcher):
+    def __init__(self, installation: Installation) -> None:
+        self._installation = installation
+        self._steps = 0
+
+    def step(self, narration: str) -> None:
+        self._steps += 1
+        output.show("", output.line((f"{self._steps}. {narration}", "bold cyan")))
+
+    def saw(self, moment: Moment) -> None:
+        output.show(progress.moment_line(moment))
+
+    def send(self, name: str, expected: Outcome, overrides: Json | None = None) -> Result:
+        # The examples' subnets, roles and images exist in no account.
+        unchecked = {} if name == "teardown.json" else {"options": {"preflight": False}}
+        request = load_request(examples() / name, {}, unchecked | (overrides or {}))
+        result = self._installation.follow(self._installation.submit(request), self)
+        output.show(*report.result_lines(result))
+        if result.outcome != expected:
+            raise Trouble(f"The demo expected {expected} here, but the run ended {result.outcome}.")
+        return result

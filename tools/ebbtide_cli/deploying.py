@@ -1,0 +1,119 @@
+"""The commands that read a request file: validate, plan, deploy, and the file's schema."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ebbtide.decisions.intake import read_request
+from ebbtide.model.base import Json
+from ebbtide.model.request import Request
+from ebbtide_cli import flags, output, progress, sandboxing
+from ebbtide_cli.command import Command, finish
+from ebbtide_cli.errors import refusal
+from ebbtide_cli.installation import Installation
+from ebbtide_cli.request_files import load_request
+from ebbtide_cli.request_schema import request_schema
+
+_FILE = click.Path(path_type=Path, readable=False, allow_dash=True)
+_stack = click.option("--stack", metavar="NAME", help="The stack, instead of the one that FILE names.")
+_images = click.option(
+    "--image",
+    "images",
+    multiple=True,
+    metavar="FAMILY/CONTAINER=IMAGE",
+    help="With --stack and no FILE: the stack's current request, with this image. Repeatable.",
+)
+
+
+@click.command(cls=Command)
+@click.argument("file", type=_FILE)
+@_stack
+@flags.as_json
+def validate(file: Path, stack: str | None, as_json: bool) -> None:
+    """Check a request file, without calling AWS.
+
+    With --json, print the request as it would be sent, environment values included.
+    """
+    request = load_request(file, os.environ, flags.given({"stack": stack}))
+    if as_json:
+        output.show_json(request.to_wire())
+        return
+    parts = {
+        "task definition": request.task_definitions,
+        "service": request.services,
+        "one-off task": request.tasks,
+        "image": request.images,
+    }
+    counts = "".join(f", {len(each)} {noun}{'s' * (len(each) > 1)}" for noun, each in parts.items() if each)
+    output.show(output.line(("Valid", "bold green"), f": {request.action} of {request.stack}{counts}."))
+
+
+@click.command(cls=Command)
+@click.argument("file", type=_FILE, required=False)
+@_stack
+@_images
+@flags.request("deploy", without=("dry_run",))
+@click.option("--markdown", is_flag=True, help="Print the plan as a comment for a pull request.")
+def plan(
+    file: Path | None, images: tuple[str, ...], installation: str, as_json: bool, markdown: bool, **given: Any
+) -> None:
+    """Show what a deploy would change. Changes nothing."""
+    if as_json and markdown:
+        raise click.UsageError("Choose one of --json and --markdown.")
+    request = _request(file, images, flags.given(given | {"dry_run": True}))
+    finish(progress.run(Installation(installation), request), as_json=as_json, markdown=markdown)
+
+
+@click.command(cls=Command)
+@click.argument("file", type=_FILE, required=False)
+@_stack
+@_images
+@flags.request("deploy")
+@click.option("--sandbox", is_flag=True, help="Rehearse in a throw-away sandbox, without AWS and without preflight.")
+def deploy(
+    file: Path | None, images: tuple[str, ...], installation: str, as_json: bool, sandbox: bool, **given: Any
+) -> None:
+    """Make a stack what FILE says, and follow the run to its verdict."""
+    if not sandbox:
+        request = _request(file, images, flags.given(given))
+        finish(progress.run(Installation(installation), request), as_json=as_json)
+    request = _request(file, images, flags.given(given | {"preflight": False}))
+    if request.images:
+        raise click.UsageError("A sandbox starts empty, so it has no stack whose images could change. Give it a FILE.")
+    finish(sandboxing.rehearse(request), as_json=as_json)
+
+
+@click.command(cls=Command)
+@flags.as_json
+def schema(as_json: bool) -> None:
+    """Print the request's JSON Schema, for editors."""
+    output.show_json(request_schema())
+
+
+def _request(file: Path | None, images: tuple[str, ...], overrides: Json) -> Request:
+    if file and images:
+        raise click.UsageError("--image changes a stack's current request, so it goes with --stack and without a FILE.")
+    if file is None:
+        if not images or "stack" not in overrides:
+            raise click.UsageError("Give a FILE, or --stack NAME with --image FAMILY/CONTAINER=IMAGE.")
+        return read_request(overrides | {"images": _parse_images(images)})
+    request = load_request(file, os.environ, overrides)
+    if request.action != "deploy":
+        evidence = f"This is a {request.action} request, not a deploy."
+        raise refusal(
+            "NotForThisAction", f"{file}: action", evidence, f"Run `ebbtide {request.action} {request.stack}`."
+        )
+    return request
+
+
+def _parse_images(pairs: tuple[str, ...]) -> dict[str, str]:
+    images: dict[str, str] = {}
+    for pair in pairs:
+        container, _, image = pair.partition("=")
+        if not image:
+            raise click.UsageError(f"--image takes FAMILY/CONTAINER=IMAGE, not {pair!r}.")
+        if images.setdefault(container, image) != image:
+            raise click.UsageError(f"--image gives {container!r} two different images.")
+    return images

@@ -1,0 +1,81 @@
+"""Arguments and flags. Those for a request's options are made from the model, so that none can be missing."""
+
+import re
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+import click
+from pydantic.alias_generators import to_camel
+
+from ebbtide.decisions.intake.reader import OPTIONS_BY_ACTION
+from ebbtide.model.base import Json
+from ebbtide.model.request import STACK_NAME, Options
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_LIST_ITEMS = {"preserve": "FIELD", "only": "SERVICE", "evict": "PATTERN"}
+
+installation = click.option(
+    "--installation",
+    metavar="NAME",
+    default="ebbtide",
+    envvar="EBBTIDE_INSTALLATION",
+    show_default=True,
+    show_envvar=True,
+    help="The CloudFormation stack that Ebbtide is installed as.",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
+
+
+def stack_name(_context: click.Context, _parameter: click.Parameter, value: str | None) -> str | None:
+    if value is not None and not re.fullmatch(STACK_NAME, value):
+        raise click.BadParameter(f"{value!r} is not 1 to 40 lower-case letters, digits and hyphens.")
+    return value
+
+
+stack = click.argument("stack", callback=stack_name)
+
+
+def request(action: str, *, without: tuple[str, ...] = ()) -> Callable[[F], F]:
+    """The flags of every command that sends a request, and one for each option that the action takes."""
+    options = [name for name in Options.model_fields if to_camel(name) in OPTIONS_BY_ACTION.get(action, ())]
+    decorators = [
+        *(_option_flag(name) for name in options if name not in without),
+        click.option("--request-id", metavar="ID", help="Sending the same id again joins its run or gets its result."),
+        click.option("--reason", metavar="TEXT", help="Shown in the result and in the history."),
+        installation,
+        as_json,
+    ]
+
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def given(flags: Json) -> Json:
+    """The part of a request that the flags spell out. A flag that was not given is not sent."""
+    fields: Json = {}
+    for name, value in flags.items():
+        if value is not None and value != ():
+            place = fields.setdefault("options", {}) if name in Options.model_fields else fields
+            # An empty item is the only way to say "an empty list" with a repeatable flag.
+            place[to_camel(name)] = [item for item in value if item] if isinstance(value, tuple) else value
+    return fields
+
+
+def _option_flag(name: str) -> Callable[[Any], Any]:
+    field = Options.model_fields[name]
+    word = name.replace("_", "-")
+    text = re.sub(r"^\w+: (.)", lambda match: match[1].upper(), field.description or "")
+    if field.annotation is bool:
+        return click.option(f"--{word}/--no-{word}", default=None, help=text + " [default: on]" * field.default)
+    if field.default:
+        text += f" [default: {', '.join(field.default) if name in _LIST_ITEMS else field.default}]"
+    if name in _LIST_ITEMS:
+        return click.option(f"--{word}", multiple=True, metavar=_LIST_ITEMS[name], help=f"{text} Repeatable.")
+    if get_origin(field.annotation) is Literal:
+        return click.option(f"--{word}", type=click.Choice(get_args(field.annotation)), help=text)
+    return click.option(f"--{word}", type=int, metavar="N", help=text)

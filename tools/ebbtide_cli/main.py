@@ -1,0 +1,46 @@
+"""The `ebbtide` command."""
+
+import os
+
+import click
+
+from ebbtide_cli import demo, deploying, doctor, history, importing, operating, sandboxing, status
+
+
+class _InGivenOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    "ebbtide",
+    cls=_InGivenOrder,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    commands=[
+        deploying.validate,
+        deploying.plan,
+        deploying.deploy,
+        operating.teardown,
+        operating.rollback,
+        operating.cancel,
+        operating.freeze,
+        operating.unfreeze,
+        operating.disown,
+        status.status,
+        history.history,
+        importing.import_,
+        doctor.doctor,
+        deploying.schema,
+        demo.demo,
+        sandboxing.sandbox,
+    ],
+)
+@click.version_option(package_name="ebbtide")
+def main() -> None:
+    """Deploy and tear down Amazon ECS stacks from inside your own AWS account.
+
+    New here? `ebbtide demo` shows it at work, with no AWS account.
+    """
+    # The AWS CLI prefers AWS_REGION, and boto3 does not read it.
+    if region := os.environ.get("AWS_REGION"):
+        os.environ["AWS_DEFAULT_REGION"] = region

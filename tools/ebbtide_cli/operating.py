@@ -1,0 +1,69 @@
+"""The commands that need only a stack's name: teardown, rollback, cancel, freeze, unfreeze and disown."""
+
+import sys
+from typing import Any
+
+import click
+
+from ebbtide.decisions.intake import read_request
+from ebbtide.model.base import Json
+from ebbtide.model.errors import Cancelled
+from ebbtide.model.request import Request
+from ebbtide.model.result import Outcome, Problem
+from ebbtide_cli import flags, output, progress, report
+from ebbtide_cli.command import Command, finish
+from ebbtide_cli.errors import refusal
+from ebbtide_cli.installation import Installation
+
+
+@click.command(cls=Command)
+@flags.stack
+@flags.request("teardown")
+@click.option("--yes", "-y", is_flag=True, help="Do not show what would go, and do not ask.")
+def teardown(installation: str, as_json: bool, yes: bool, **given: Any) -> None:
+    """Remove everything that a stack owns."""
+    request = _request("teardown", given)
+    target = Installation(installation)
+    if not yes and not request.options.dry_run:
+        preview = progress.run(target, _request("teardown", given | {"dry_run": True, "request_id": None}))
+        if preview.outcome != Outcome.PLANNED:
+            finish(preview, as_json=as_json)
+        output.show(*report.result_lines(preview), stderr=True)
+        _confirm(request.stack)
+    finish(progress.run(target, request), as_json=as_json)
+
+
+def can_ask() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def _confirm(stack: str) -> None:
+    resource, remedy = f"stack/{stack}", "To tear it down without a question, add --yes."
+    if not can_ask():
+        raise refusal("NotConfirmed", resource, "There is no terminal to ask for confirmation on.", remedy)
+    # click.confirm would write part of its prompt to stdout, which --json keeps for the result.
+    click.echo(f"Tear down {stack}? [y/N] ", nl=False, err=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise Cancelled(Problem(code="NotConfirmed", resource=resource, evidence="The answer was no.", remedy=remedy))
+
+
+def _request(action: str, given: Json) -> Request:
+    return read_request({"action": action, **flags.given(given)})
+
+
+def _command(action: str, summary: str) -> click.Command:
+    @click.command(action, cls=Command, help=summary)
+    @flags.stack
+    @flags.request(action)
+    def command(installation: str, as_json: bool, **given: Any) -> None:
+        request = _request(action, given)
+        finish(progress.run(Installation(installation), request), as_json=as_json)
+
+    return command
+
+
+rollback = _command("rollback", "Return a stack to its previous successful release.")
+cancel = _command("cancel", "Stop a stack's running and waiting requests.")
+freeze = _command("freeze", "Refuse deploys, teardowns and expiry until unfrozen.")
+unfreeze = _command("unfreeze", "Let a frozen stack change again.")
+disown = _command("disown", "Forget a stack, and leave all of it running.")

@@ -1,0 +1,95 @@
+"""A run's progress on stderr: a live table in a terminal, a line for each change elsewhere."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC
+from shlex import quote
+
+from rich.live import Live
+from rich.text import Text
+
+from ebbtide.model.request import Request
+from ebbtide.model.result import Moment, Result
+from ebbtide_cli import output
+from ebbtide_cli.errors import Detached, Trouble, plain_errors
+from ebbtide_cli.installation import Installation, Watcher
+
+
+def moment_line(moment: Moment) -> Text:
+    return output.line((_clock(moment), "dim"), "  ", (moment.resource, "bold"), f"  {moment.text}")
+
+
+class Lines(Watcher):
+    run_id: str | None = None
+
+    def started(self, run_id: str) -> None:
+        self.run_id = run_id
+        output.note((f"Run {run_id}", "dim"))
+
+    def saw(self, moment: Moment) -> None:
+        output.show(moment_line(moment), stderr=True)
+
+
+class LiveTable(Lines):
+    def __init__(self, live: Live) -> None:
+        self._live = live
+        self._latest: dict[str, Moment] = {}
+
+    def saw(self, moment: Moment) -> None:
+        self._latest.pop(moment.resource, None)
+        self._latest[moment.resource] = moment
+        # When the screen is too short, the resources that changed last stay in view.
+        recent = list(self._latest.values())[-max(1, self._live.console.height - 3) :]
+        rows = [(each.resource, _clock(each), each.text) for each in sorted(recent, key=lambda each: each.resource)]
+        self._live.update(output.table(("Resource", "Since", "Status"), rows), refresh=True)
+
+
+def run(installation: Installation, request: Request) -> Result:
+    """Submit a request and show its progress. A plan has none worth showing."""
+    execution_arn = installation.submit(request)
+    if request.options.dry_run:
+        return installation.follow(execution_arn)
+    return watch(installation, request.stack, execution_arn)
+
+
+def run_locally(installation: Installation, request: Request) -> Result:
+    """As `run`, in a sandbox that ends with this process, so that there is no run to come back to."""
+    with _display() as display:
+        return installation.follow(installation.submit(request), display)
+
+
+def watch(installation: Installation, stack: str, execution_arn: str) -> Result:
+    with _display() as display:
+        try:
+            with plain_errors():
+                return installation.follow(execution_arn, display)
+        except KeyboardInterrupt:
+            again = _follow_command(installation, stack, display.run_id)
+            stop = f"ebbtide cancel {stack}{_installation_flag(installation)}"
+            raise Detached(f"Detached; the run goes on. Follow it with `{again}`, or stop it with `{stop}`.") from None
+        except Trouble as trouble:
+            again = _follow_command(installation, stack, display.run_id)
+            raise Trouble(f"{trouble} The outcome is not known yet: see `{again}`.") from None
+
+
+@contextmanager
+def _display() -> Iterator[Lines]:
+    screen = output.console(stderr=True)
+    if screen.is_interactive and screen.file.isatty():
+        with Live(console=screen, auto_refresh=False, redirect_stdout=False, redirect_stderr=False) as live:
+            yield LiveTable(live)
+    else:
+        yield Lines()
+
+
+def _follow_command(installation: Installation, stack: str, run_id: str | None) -> str:
+    which = f" --run {quote(run_id)}" if run_id else ""
+    return f"ebbtide history {stack}{which} --follow{_installation_flag(installation)}"
+
+
+def _installation_flag(installation: Installation) -> str:
+    return "" if installation.name == "ebbtide" else f" --installation {quote(installation.name)}"
+
+
+def _clock(moment: Moment) -> str:
+    return moment.at.astimezone(UTC).strftime("%H:%M:%S")

@@ -1,0 +1,114 @@
+"""A result in words: for a terminal, or as Markdown for a pull request."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from rich.text import Text
+
+from ebbtide.model.request import STACK_NAME
+from ebbtide.model.result import Change, Drift, Outcome, Problem, Result
+from ebbtide_cli.output import duration, fenced, line, moment_in_time
+
+_MARKS = {
+    "create": ("+", "green"),
+    "update": ("~", "yellow"),
+    "replace": ("!", "red"),
+    "delete": ("-", "red"),
+    "adopt": ("+", "cyan"),
+    "disown": ("-", "cyan"),
+    "run": (">", "blue"),
+}
+_COMMENT_CHARACTERS = 60_000  # GitHub refuses a comment above 65,536.
+
+
+def outcome_style(outcome: Outcome | None) -> str:
+    if outcome is None:
+        return ""
+    if outcome.is_green:
+        return "bold green"
+    return "bold yellow" if outcome in (Outcome.SUPERSEDED, Outcome.CANCELLED) else "bold red"
+
+
+def result_lines(result: Result) -> Iterator[Text]:
+    """The verdict comes last, where the eye lands."""
+    is_plan = result.outcome == Outcome.PLANNED
+    for change in result.changes:
+        yield from _change_lines(change, with_values=is_plan)
+    if is_plan:
+        yield from (line((f"= unchanged {resource}", "dim")) for resource in result.unchanged)
+    yield from map(drift_line, result.drift)
+    for warning in result.warnings:
+        yield from problem_lines(warning, "Warning: ", "yellow")
+    for problem in result.problems:
+        yield from problem_lines(problem, "Would block: " if is_plan else "")
+    for each in result.serving:
+        revision = (each.task_definition or "no task definition").rpartition("/")[2]
+        images = ", ".join(each.images.values())
+        counts = f"{each.running} of {each.desired} running"
+        yield line(
+            "Serving: ", (f"service/{each.service}", "bold"), f" {revision}, {counts}", images and f" ({images})"
+        )
+    yield from (line(f"No longer used: {each.type} {each.id}") for each in result.released)
+    if result.expires_at:
+        yield line(f"Expires at {moment_in_time(result.expires_at)}.")
+    yield line((result.outcome, outcome_style(result.outcome)), f": {_summary(result)}")
+
+
+def problem_lines(problem: Problem, label: str = "", style: str = "red") -> Iterator[Text]:
+    first, *rest = problem.evidence.splitlines() or [""]
+    yield line((f"{label}{problem.resource}", f"bold {style}"), f": {first} ", (f"[{problem.code}]", "dim"))
+    # The bar keeps a container's log line from passing for one of ours, or for a command to a CI runner.
+    yield from (line(("  | ", "dim"), text) for text in rest)
+    if problem.remedy:
+        yield line("  ", problem.remedy)
+
+
+def drift_line(drift: Drift) -> Text:
+    values = f"is {_value(drift.live)}, last applied {_value(drift.applied)}"
+    return line(("Drift: ", "magenta"), f"{drift.resource} {drift.field} {values}", " (kept)" if drift.kept else "")
+
+
+def as_markdown(result: Result) -> str:
+    *details, verdict = result_lines(result)
+    shown: list[Text] = []
+    size = 0
+    for each in details:
+        size += len(each.plain) + 1
+        if size > _COMMENT_CHARACTERS:
+            shown.append(line(f"... and {len(details) - len(shown)} more lines; `ebbtide plan` shows them all."))
+            break
+        shown.append(each)
+    subject = f" for `{result.stack}`" if re.fullmatch(STACK_NAME, result.stack or "") else ""
+    return f"### Ebbtide plan{subject}\n\n{fenced([*shown, verdict], 'diff')}"
+
+
+def _change_lines(change: Change, *, with_values: bool) -> Iterator[Text]:
+    mark, style = _MARKS[change.change]
+    details = change.details if with_values else []
+    fields = f": {', '.join(change.fields)}" if change.fields and not details else ""
+    restart = " (restarts tasks)" if change.restarts_tasks and with_values else ""
+    yield line((f"{mark} {change.change} {change.resource}", style), fields, (restart, "bold"))
+    for detail in details:
+        yield line(f"    {detail.field}: ", (_value(detail.before), "red"), " -> ", (_value(detail.after), "green"))
+
+
+def _value(value: Any) -> str:
+    if value is None:
+        return "(none)"
+    return value if value == "(hidden)" else json.dumps(value, ensure_ascii=False)
+
+
+def _summary(result: Result) -> str:
+    subject = f"{result.action} of {result.stack}" if result.stack else result.action
+    if result.outcome == Outcome.PLANNED:
+        counts = Counter(change.change for change in result.changes)
+        work = ", ".join(f"{count} to {kind}" for kind, count in counts.items()) or "nothing to change"
+        return f"{subject}, {work}" + (f", {len(result.problems)} in the way." if result.problems else ".")
+    if not result.run_id:
+        return f"{subject}. Nothing was changed."
+    return (
+        f"{subject} after {duration((result.finished_at - result.started_at).total_seconds())} (run {result.run_id})."
+    )

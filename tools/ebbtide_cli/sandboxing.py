@@ -1,0 +1,120 @@
+"""The sandbox from the command line. Only here is it imported, and only when a command needs it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import boto3
+import click
+from pydantic import ValidationError
+
+from ebbtide.aws import calls, ecs
+from ebbtide.model.base import Json
+from ebbtide.model.errors import Rejected
+from ebbtide.model.request import Request
+from ebbtide.model.result import Problem, Result
+from ebbtide_cli import output, progress
+from ebbtide_cli.command import Command
+from ebbtide_cli.errors import Trouble
+from ebbtide_cli.installation import Installation
+from ebbtide_cli.request_files import load_document
+
+if TYPE_CHECKING:
+    from ebbtide_sandbox import Sandbox
+
+_EXTRA = ("moto", "samtranslator", "time_machine", "aws_lambda_powertools")
+_ENVIRONMENT = {
+    "AWS_ACCESS_KEY_ID": "sandbox",
+    "AWS_SECRET_ACCESS_KEY": "sandbox",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
+
+
+@click.command(cls=Command)
+@click.option("--port", type=click.IntRange(0, 65535), default=4599, show_default=True, help="0 picks a free one.")
+@click.option("--speed", type=float, default=1, metavar="N", help="Virtual seconds for each real one. [default: 1]")
+@click.option("--scenario", type=click.Path(path_type=Path), help="A file that sets timings and faults.")
+@click.option(
+    "--call-log", type=click.Path(path_type=Path, dir_okay=False), help="Write a JSON line for each AWS call."
+)
+def sandbox(port: int, speed: float, scenario: Path | None, call_log: Path | None) -> None:
+    """Serve a simulated AWS account on 127.0.0.1.
+
+    Ebbtide is installed in it. Point AWS_ENDPOINT_URL at the endpoint that this prints.
+    """
+    if not 0 < speed < float("inf"):
+        raise click.BadParameter("It must be a number above 0.", param_hint="--speed")
+    with _away_from_aws():
+        from ebbtide_sandbox.server import serve
+
+        try:
+            serve(port, speed, _read_scenario(scenario) if scenario else {}, call_log)
+        except OSError as error:
+            raise Trouble(f"The sandbox cannot use {error.filename or f'port {port}'}: {error.strerror}.") from None
+
+
+def rehearse(request: Request) -> Result:
+    """Deploy into a fresh sandbox that has what the request takes for granted: its cluster, and room in it."""
+    tasks = [service.get("desiredCount", 1) for service in request.services]
+    # Fixed host ports allow one task on an instance, and a rollout doubles the tasks.
+    instances = {"instances": min(max(2, sum(tasks)), 200), "cpu": 196_608, "memory": 1_572_864}
+    with throw_away({"clusters": {"*": instances}}):
+        output.note("Rehearsing in a sandbox: nothing reaches AWS, and all times are virtual.")
+        if isinstance(request.cluster, str):
+            ecs.call("CreateCluster", clusterName=request.cluster_name, capacityProviders=["FARGATE", "FARGATE_SPOT"])
+            # An ARN would name an account and a Region that the sandbox is not.
+            request = request.model_copy(update={"cluster": request.cluster_name})
+        return progress.run_locally(Installation(), request)
+
+
+@contextmanager
+def throw_away(scenario: Json) -> Iterator["Sandbox"]:
+    with _away_from_aws():
+        from ebbtide_sandbox import Sandbox
+
+        with Sandbox(scenario) as running:
+            yield running
+
+
+@contextmanager
+def _away_from_aws() -> Iterator[None]:
+    """Hide the user's profile, keys and endpoint, so that nothing in a sandbox can reach a real account."""
+    if not all(map(find_spec, _EXTRA)):
+        raise Trouble(
+            "This needs Ebbtide's `sandbox` extra: run `pip install '.[sandbox]'` in a checkout, "
+            "or `pip install 'ebbtide[sandbox] @ git+URL'` with the repository's URL."
+        )
+    theirs = _swap_aws_environment(_ENVIRONMENT)
+    try:
+        yield
+    finally:
+        _swap_aws_environment(theirs)
+
+
+def _swap_aws_environment(variables: dict[str, str]) -> dict[str, str]:
+    before = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("AWS_")}
+    os.environ.update(variables)
+    boto3.DEFAULT_SESSION = None
+    calls.client.cache_clear()
+    return before
+
+
+def _read_scenario(file: Path) -> Json:
+    from ebbtide_sandbox.scenario import Scenario
+
+    try:
+        return Scenario.model_validate(load_document(file)).model_dump(by_alias=True, exclude_unset=True)
+    except ValidationError as error:
+        remedy = "Correct it; docs/sandbox.md describes a scenario."
+        places = ((".".join(map(str, each["loc"])) or "the scenario", each["msg"]) for each in error.errors())
+        problems = (
+            Problem(code="InvalidValue", resource=f"{file}: {path}", evidence=f"{text}.", remedy=remedy)
+            for path, text in places
+        )
+        raise Rejected(*problems) from None

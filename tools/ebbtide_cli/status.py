@@ -1,0 +1,157 @@
+"""`ebbtide status`: what the store remembers, next to what ECS runs now."""
+
+import time
+from collections import Counter
+from datetime import datetime
+
+import click
+
+from ebbtide.aws import ecs
+from ebbtide.decisions import live
+from ebbtide.decisions.ownership import Owner, is_own_service
+from ebbtide.decisions.service_changes import drift_of
+from ebbtide.model.base import Document, Json
+from ebbtide.model.records import StackHead
+from ebbtide.model.result import Drift, Outcome
+from ebbtide_cli import flags, output, report
+from ebbtide_cli.command import Command
+from ebbtide_cli.errors import Trouble
+from ebbtide_cli.installation import Installation
+
+_FOREIGN = "not owned"
+
+
+class ServiceStatus(Document):
+    service: str
+    health: str
+    task_definition: str | None = None
+    running: int = 0
+    pending: int = 0
+    desired: int = 0
+
+
+class StackStatus(Document):
+    stack: str
+    cluster: str | None
+    health: str
+    frozen: bool
+    frozen_reason: str | None
+    running_run_id: str | None
+    last_run_id: str | None
+    last_outcome: Outcome | None
+    expires_at: datetime | None
+    services: list[ServiceStatus]
+    drift: list[Drift]
+
+
+@click.command(cls=Command)
+@click.argument("stack", required=False, callback=flags.stack_name)
+@flags.installation
+@flags.as_json
+def status(stack: str | None, installation: str, as_json: bool) -> None:
+    """Show a stack's services, health and drift, or list all stacks."""
+    target = Installation(installation)
+    if stack is None:
+        heads = [
+            head for head in target.store.stacks.all() if head.cluster or head.frozen or head.is_locked(time.time())
+        ]
+        _show_all([_inspect(target, head) for head in heads], as_json=as_json)
+        return
+    head = target.store.stacks.head(stack)
+    if head == StackHead(stack=stack) and not any(target.store.runs.history(stack)):
+        raise Trouble(f"The installation {installation} knows no stack named {stack}: `ebbtide status` lists them.")
+    _show_one(_inspect(target, head), as_json=as_json)
+
+
+def _inspect(target: Installation, head: StackHead) -> StackStatus:
+    state = target.store.documents.state(head.stack)
+    found = ecs.describe_services(state.cluster, state.services) if state.cluster else {}
+    services, drift = [], []
+    for name, owned in sorted(state.services.items()):
+        service = found.get(name)
+        if service is None or service["status"] != "ACTIVE":
+            services.append(ServiceStatus(service=name, health=live.health(service)))
+        elif is_own_service(service, owned, Owner(target.name, head.stack)):
+            services.append(_service_status(service))
+            drift += drift_of(name, owned, service)
+        else:
+            services.append(ServiceStatus(service=name, health=_FOREIGN))
+    counts = Counter(each.health for each in services)
+    health = ", ".join(f"{count} {word}" for word, count in sorted(counts.items()))
+    return StackStatus(
+        stack=head.stack,
+        cluster=state.cluster,
+        health=services[0].health if len(counts) == 1 else health or "no services",
+        frozen=head.frozen,
+        frozen_reason=head.frozen_reason,
+        running_run_id=head.lock_run_id if head.is_locked(time.time()) else None,
+        last_run_id=head.last_run_id,
+        last_outcome=head.last_outcome,
+        expires_at=head.expires_at,
+        services=services,
+        drift=drift,
+    )
+
+
+def _service_status(service: Json) -> ServiceStatus:
+    return ServiceStatus(
+        service=service["serviceName"],
+        health=live.health(service),
+        task_definition=service.get("taskDefinition"),
+        running=service.get("runningCount", 0),
+        pending=service.get("pendingCount", 0),
+        desired=service.get("desiredCount", 0),
+    )
+
+
+def _show_all(stacks: list[StackStatus], *, as_json: bool) -> None:
+    if as_json:
+        output.show_json({"stacks": [each.to_json() for each in stacks]})
+        return
+    rows = [
+        (
+            each.stack,
+            each.cluster or "",
+            each.health,
+            (each.last_outcome or "", report.outcome_style(each.last_outcome)),
+            output.moment_in_time(each.expires_at) if each.expires_at else "",
+            ", ".join(_notes(each)),
+        )
+        for each in stacks
+    ]
+    headings = ("Stack", "Cluster", "Health", "Last outcome", "Expires", "Notes")
+    output.show(output.table(headings, rows) if rows else "There are no stacks.")
+
+
+def _notes(stack: StackStatus) -> list[str]:
+    notes = {"frozen": stack.frozen, "run in progress": stack.running_run_id, "drift": stack.drift}
+    return [note for note, applies in notes.items() if applies]
+
+
+def _show_one(stack: StackStatus, *, as_json: bool) -> None:
+    if as_json:
+        output.show_json(stack.to_json())
+        return
+    where = f" in cluster {stack.cluster}: {stack.health}" if stack.cluster else " holds nothing."
+    output.show(output.line((f"stack/{stack.stack}", "bold"), where))
+    if stack.last_outcome:
+        outcome = (stack.last_outcome, report.outcome_style(stack.last_outcome))
+        output.show(output.line("Last outcome: ", outcome, f" (run {stack.last_run_id})"))
+    if stack.running_run_id:
+        output.show(f"In progress: run {stack.running_run_id}")
+    if stack.frozen:
+        output.show(output.line(("Frozen", "bold cyan"), f": {stack.frozen_reason}" if stack.frozen_reason else ""))
+    if stack.expires_at:
+        output.show(f"Expires at {output.moment_in_time(stack.expires_at)}.")
+    rows = [
+        (
+            each.service,
+            each.health,
+            f"{each.running} of {each.desired}" + (f", {each.pending} pending" if each.pending else ""),
+            (each.task_definition or "").rpartition("/")[2],
+        )
+        for each in stack.services
+    ]
+    if rows:
+        output.show(output.table(("Service", "Health", "Running", "Task definition"), rows))
+    output.show(*map(report.drift_line, stack.drift))
