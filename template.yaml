@@ -1,0 +1,915 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Ebbtide deploys and tears down Amazon ECS stacks from inside this account.
+
+Parameters:
+  AllowedClusters:
+    Type: CommaDelimitedList
+    Description: Name patterns of the ECS clusters that stacks may use, such as shop-*,staging
+    AllowedPattern: "[A-Za-z0-9_*?-]+"
+  PassableRoleArns:
+    Type: CommaDelimitedList
+    Description: ARN patterns of the IAM roles that requests may name, such as arn:aws:iam::111122223333:role/shop-*
+    AllowedPattern: '\*|arn:[^:]+:iam::[0-9*]+:role/\S+'
+  RequestRuleNames:
+    Type: CommaDelimitedList
+    Description: Name patterns of this account's EventBridge rules that may send requests (BUS/RULE on a custom bus)
+    Default: ""
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+    AllowedValues: [1, 3, 7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653]
+
+Conditions:
+  AdmitsRules: !Not [!Equals [!Join ["", !Ref RequestRuleNames], ""]]
+
+Globals:
+  Function:
+    CodeUri: functions
+    Runtime: python3.13
+    Architectures: [arm64]
+    MemorySize: 512
+    Timeout: 60
+    Tracing: Active
+    Layers: [!Ref CoreLayer]
+    LoggingConfig: {LogGroup: !Ref Logs}
+    Environment:
+      Variables:
+        EBBTIDE_INSTALLATION: !Ref AWS::StackName
+        EBBTIDE_TABLE: !Ref Table
+        EBBTIDE_BUCKET: !Ref Bucket
+        EBBTIDE_STEP_SECONDS: "60" # Must equal Timeout: a dead run's lock is freed after this long.
+        EBBTIDE_ALLOWED_CLUSTERS: !Join [",", !Ref AllowedClusters]
+        EBBTIDE_PASSABLE_ROLES: !Join [",", !Ref PassableRoleArns]
+        # Spelled out, because the machines refer to the functions.
+        EBBTIDE_DEPLOY_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-deploy
+        EBBTIDE_TEARDOWN_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-teardown
+
+Resources:
+  # Records. They outlive the installation, because they say which ECS resources each stack owns.
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions: [{AttributeName: pk, AttributeType: S}, {AttributeName: sk, AttributeType: S}]
+      KeySchema: [{AttributeName: pk, KeyType: HASH}, {AttributeName: sk, KeyType: RANGE}]
+      TimeToLiveSpecification: {AttributeName: ttl, Enabled: true}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      SSESpecification: {SSEEnabled: true}
+
+  Bucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration: [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}}]
+      PublicAccessBlockConfiguration:
+        {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      LifecycleConfiguration:
+        Rules:
+          - {Id: requests, Prefix: requests/, ExpirationInDays: 30, Status: Enabled}
+          - {Id: runs, Prefix: runs/, ExpirationInDays: 30, Status: Enabled}
+          - {Id: results, Prefix: results/, ExpirationInDays: 400, Status: Enabled}
+
+  BucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Properties:
+      Bucket: !Ref Bucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
+            Condition: {Bool: {aws:SecureTransport: "false"}}
+
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  # The way in.
+
+  RequestQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 180
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn, maxReceiveCount: 5}
+
+  DeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  RequestQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Condition: AdmitsRules
+    Properties:
+      Queues: [!Ref RequestQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt RequestQueue.Arn
+            Condition:
+              # Join takes only a literal separator, so one condition holds the account and another the names.
+              ArnEquals:
+                aws:SourceArn: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/*
+              ArnLike:
+                aws:SourceArn: !Split [",", !Sub ["arn:*:events:*:*:rule/${Names}",
+                  {Names: !Join [",arn:*:events:*:*:rule/", !Ref RequestRuleNames]}]]
+
+  # The runs.
+
+  DeployStateMachine:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      Name: !Sub ${AWS::StackName}-deploy
+      DefinitionUri: statemachines/deploy.asl.yaml
+      Tracing: {Enabled: true}
+      DefinitionSubstitutions:
+        Partition: !Ref AWS::Partition
+        AcceptRequest: !GetAtt AcceptRequest.Arn
+        JoinRun: !GetAtt JoinRun.Arn
+        ControlStack: !GetAtt ControlStack.Arn
+        AcquireLock: !GetAtt AcquireLock.Arn
+        PlanChanges: !GetAtt PlanChanges.Arn
+        EnsureCluster: !GetAtt EnsureCluster.Arn
+        RegisterTaskDefinitions: !GetAtt RegisterTaskDefinitions.Arn
+        RunTasks: !GetAtt RunTasks.Arn
+        ApplyServices: !GetAtt ApplyServices.Arn
+        AwaitEvent: !GetAtt AwaitEvent.Arn
+        CheckRollout: !GetAtt CheckRollout.Arn
+        RollBack: !GetAtt RollBack.Arn
+        DeleteServices: !GetAtt DeleteServices.Arn
+        DeregisterTaskDefinitions: !GetAtt DeregisterTaskDefinitions.Arn
+        DisownStack: !GetAtt DisownStack.Arn
+        FinishRun: !GetAtt FinishRun.Arn
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: [lambda:InvokeFunction]
+              Resource:
+                - !GetAtt AcceptRequest.Arn
+                - !GetAtt JoinRun.Arn
+                - !GetAtt ControlStack.Arn
+                - !GetAtt AcquireLock.Arn
+                - !GetAtt PlanChanges.Arn
+                - !GetAtt EnsureCluster.Arn
+                - !GetAtt RegisterTaskDefinitions.Arn
+                - !GetAtt RunTasks.Arn
+                - !GetAtt ApplyServices.Arn
+                - !GetAtt AwaitEvent.Arn
+                - !GetAtt CheckRollout.Arn
+                - !GetAtt RollBack.Arn
+                - !GetAtt DeleteServices.Arn
+                - !GetAtt DeregisterTaskDefinitions.Arn
+                - !GetAtt DisownStack.Arn
+                - !GetAtt FinishRun.Arn
+
+  TeardownStateMachine:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      Name: !Sub ${AWS::StackName}-teardown
+      DefinitionUri: statemachines/teardown.asl.yaml
+      Tracing: {Enabled: true}
+      DefinitionSubstitutions:
+        Partition: !Ref AWS::Partition
+        AcceptRequest: !GetAtt AcceptRequest.Arn
+        JoinRun: !GetAtt JoinRun.Arn
+        AcquireLock: !GetAtt AcquireLock.Arn
+        PlanTeardown: !GetAtt PlanTeardown.Arn
+        DeleteServices: !GetAtt DeleteServices.Arn
+        StopTasks: !GetAtt StopTasks.Arn
+        ReleaseInstances: !GetAtt ReleaseInstances.Arn
+        DeleteCluster: !GetAtt DeleteCluster.Arn
+        DeregisterTaskDefinitions: !GetAtt DeregisterTaskDefinitions.Arn
+        FinishRun: !GetAtt FinishRun.Arn
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: [lambda:InvokeFunction]
+              Resource:
+                - !GetAtt AcceptRequest.Arn
+                - !GetAtt JoinRun.Arn
+                - !GetAtt AcquireLock.Arn
+                - !GetAtt PlanTeardown.Arn
+                - !GetAtt DeleteServices.Arn
+                - !GetAtt StopTasks.Arn
+                - !GetAtt ReleaseInstances.Arn
+                - !GetAtt DeleteCluster.Arn
+                - !GetAtt DeregisterTaskDefinitions.Arn
+                - !GetAtt FinishRun.Arn
+
+  CoreLayer:
+    Type: AWS::Serverless::LayerVersion
+    Metadata: {BuildMethod: python3.13, BuildArchitecture: arm64}
+    Properties:
+      ContentUri: layers/core
+      CompatibleRuntimes: [python3.13]
+      CompatibleArchitectures: [arm64]
+      RetentionPolicy: Delete
+
+  # Permissions that several functions share. Each Split turns AllowedClusters into a list of ARN patterns.
+
+  StepPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read the records, and write a run's journal and its stack's state.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem]
+            Resource: !GetAtt Table.Arn
+          - Effect: Allow
+            Action: [s3:GetObject]
+            Resource:
+              - !Sub ${Bucket.Arn}/*
+          - Effect: Allow
+            Action: [s3:ListBucket]
+            Resource: !GetAtt Bucket.Arn
+          - Effect: Allow
+            Action: [s3:PutObject]
+            Resource:
+              - !Sub ${Bucket.Arn}/runs/*
+              - !Sub ${Bucket.Arn}/stacks/*
+              - !Sub ${Bucket.Arn}/results/*/timeline.json
+
+  EndingPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Store and announce a run's result.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+            Resource: !GetAtt Table.Arn
+          - Effect: Allow
+            Action: [s3:PutObject]
+            Resource:
+              - !Sub ${Bucket.Arn}/results/*
+          - Effect: Allow
+            Action: [events:PutEvents]
+            Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+            Condition:
+              StringEquals:
+                events:source: ebbtide
+
+  ReadClustersPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read the allowed clusters.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [ecs:DescribeClusters]
+            Resource: !Split [",", !Sub ["arn:*:ecs:*:*:cluster/${Names}",
+              {Names: !Join [",arn:*:ecs:*:*:cluster/", !Ref AllowedClusters]}]]
+
+  ReadServicesPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read services in the allowed clusters.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [ecs:DescribeServices]
+            Resource: !Split [",", !Sub ["arn:*:ecs:*:*:service/${Names}/*",
+              {Names: !Join ["/*,arn:*:ecs:*:*:service/", !Ref AllowedClusters]}]]
+
+  ReadRevisionsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read task definitions. IAM has no narrower resource for these calls.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [ecs:DescribeTaskDefinition, ecs:ListTaskDefinitions]
+            Resource: "*"
+
+  ReadTasksPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read tasks in the allowed clusters.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [ecs:ListTasks]
+            Resource: "*"
+            Condition:
+              ArnLike:
+                ecs:cluster: !Split [",", !Sub ["arn:*:ecs:*:*:cluster/${Names}",
+                  {Names: !Join [",arn:*:ecs:*:*:cluster/", !Ref AllowedClusters]}]]
+          - Effect: Allow
+            Action: [ecs:DescribeTasks]
+            Resource: !Split [",", !Sub ["arn:*:ecs:*:*:task/${Names}/*",
+              {Names: !Join ["/*,arn:*:ecs:*:*:task/", !Ref AllowedClusters]}]]
+
+  ReadOccupantsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Find what else is in an allowed cluster.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:Query]
+            Resource: !GetAtt Table.Arn
+          - Effect: Allow
+            Action: [ecs:ListServices]
+            Resource: "*"
+            Condition:
+              ArnLike:
+                ecs:cluster: !Split [",", !Sub ["arn:*:ecs:*:*:cluster/${Names}",
+                  {Names: !Join [",arn:*:ecs:*:*:cluster/", !Ref AllowedClusters]}]]
+          - Effect: Allow
+            Action: [ecs:ListContainerInstances]
+            Resource: !Split [",", !Sub ["arn:*:ecs:*:*:cluster/${Names}",
+              {Names: !Join [",arn:*:ecs:*:*:cluster/", !Ref AllowedClusters]}]]
+          - Effect: Allow
+            Action: [ecs:DescribeContainerInstances]
+            Resource: !Split [",", !Sub ["arn:*:ecs:*:*:container-instance/${Names}/*",
+              {Names: !Join ["/*,arn:*:ecs:*:*:container-instance/", !Ref AllowedClusters]}]]
+
+  ReadEvidencePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read a failed container's last log lines, and target health.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [logs:GetLogEvents]
+            Resource: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:*
+          - Effect: Allow
+            Action: [elasticloadbalancing:DescribeTargetHealth]
+            Resource: "*"
+
+  PassRolesPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Hand the passable roles to ECS.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [iam:PassRole]
+            Resource: !Ref PassableRoleArns
+            Condition:
+              StringEquals:
+                iam:PassedToService: [ecs-tasks.amazonaws.com, ecs.amazonaws.com]
+
+  ServiceLinkedRolePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Let ECS make its own role in an account that has never used it.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [iam:CreateServiceLinkedRole]
+            Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/ecs.amazonaws.com/*
+            Condition:
+              StringEquals:
+                iam:AWSServiceName: ecs.amazonaws.com
+
+  # The steps, each with its own role.
+
+  AcceptRequest:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: accept_request.handler
+      Description: Validates the request and opens its run.
+      Policies:
+        - !Ref StepPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:PutItem, dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+            - Effect: Allow
+              Action: [events:PutEvents]
+              Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+              Condition:
+                StringEquals:
+                  events:source: ebbtide
+            - Effect: Allow
+              Action: [states:SendTaskSuccess]
+              Resource: "*"
+
+  JoinRun:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: join_run.handler
+      Description: Waits for the result of the run that a request repeats.
+      Policies: [!Ref StepPolicy]
+
+  ControlStack:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: control_stack.handler
+      Description: Cancels, freezes or unfreezes.
+      Policies:
+        - !Ref StepPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:Query, dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+            - Effect: Allow
+              Action: [states:SendTaskSuccess]
+              Resource: "*"
+
+  AcquireLock:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: acquire_lock.handler
+      Description: Waits for the run's turn on its stack.
+      Policies:
+        - !Ref StepPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:Query, dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+
+  PlanChanges:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: plan_changes.handler
+      Description: Plans a deploy, rollback or disown, and checks what it refers to.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadClustersPolicy
+        - !Ref ReadServicesPolicy
+        - !Ref ReadRevisionsPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:Query, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+              Resource: !GetAtt Table.Arn
+            - Effect: Allow
+              Action: [ecr:DescribeImages]
+              Resource: !Sub arn:${AWS::Partition}:ecr:${AWS::Region}:${AWS::AccountId}:repository/*
+            - Effect: Allow
+              Action: [iam:GetRole]
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
+            - Effect: Allow
+              Action: [secretsmanager:DescribeSecret]
+              Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:*
+            - Effect: Allow
+              Action: [application-autoscaling:DescribeScalableTargets, ecr:DescribePullThroughCacheRules]
+              Resource: "*"
+            - Effect: Allow
+              Action: [ssm:DescribeParameters, logs:DescribeLogGroups, elasticloadbalancing:DescribeTargetGroups]
+              Resource: "*"
+            - Effect: Allow
+              Action: [ec2:DescribeSubnets, ec2:DescribeSecurityGroups, ec2:DescribeRouteTables, ec2:DescribeVpcEndpoints]
+              Resource: "*"
+
+  EnsureCluster:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: ensure_cluster.handler
+      Description: Creates, adopts or updates the stack's own cluster.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadClustersPolicy
+        - !Ref ServiceLinkedRolePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [ecs:CreateCluster, ecs:UpdateCluster, ecs:PutClusterCapacityProviders, ecs:TagResource, ecs:UntagResource]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:cluster/${Names}",
+                {Names: !Join [",arn:*:ecs:*:*:cluster/", !Ref AllowedClusters]}]]
+
+  RegisterTaskDefinitions:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: register_task_definitions.handler
+      Description: Registers new revisions.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadRevisionsPolicy
+        - !Ref PassRolesPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [ecs:RegisterTaskDefinition, ecs:TagResource, ecs:UntagResource]
+              Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*
+
+  RunTasks:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: run_tasks.handler
+      Description: Runs the one-off tasks.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadTasksPolicy
+        - !Ref ReadRevisionsPolicy
+        - !Ref ReadEvidencePolicy
+        - !Ref PassRolesPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [ecs:RunTask]
+              Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*
+              Condition:
+                ArnLike:
+                  ecs:cluster: !Split [",", !Sub ["arn:*:ecs:*:*:cluster/${Names}",
+                    {Names: !Join [",arn:*:ecs:*:*:cluster/", !Ref AllowedClusters]}]]
+            - Effect: Allow
+              Action: [ecs:StopTask]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:task/${Names}/*",
+                {Names: !Join ["/*,arn:*:ecs:*:*:task/", !Ref AllowedClusters]}]]
+            - Effect: Allow
+              Action: [ecs:TagResource]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:task/${Names}/*",
+                {Names: !Join ["/*,arn:*:ecs:*:*:task/", !Ref AllowedClusters]}]]
+              Condition:
+                StringEquals:
+                  ecs:CreateAction: RunTask
+
+  ApplyServices:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: apply_services.handler
+      Description: Creates, updates, replaces or takes back services.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadServicesPolicy
+        - !Ref PassRolesPolicy
+        - !Ref ServiceLinkedRolePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [ecs:CreateService, ecs:UpdateService, ecs:DeleteService, ecs:TagResource, ecs:UntagResource]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:service/${Names}/*",
+                {Names: !Join ["/*,arn:*:ecs:*:*:service/", !Ref AllowedClusters]}]]
+            - Effect: Allow
+              Action: [ecs:ListServiceDeployments, ecs:StopServiceDeployment]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:service/${Names}/*",
+                {Names: !Join ["/*,arn:*:ecs:*:*:service/", !Ref AllowedClusters]}]]
+            - Effect: Allow
+              Action: [ecs:StopServiceDeployment]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:service-deployment/${Names}/*",
+                {Names: !Join ["/*,arn:*:ecs:*:*:service-deployment/", !Ref AllowedClusters]}]]
+
+  AwaitEvent:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: await_event.handler
+      Description: Leaves the task token for the next ECS event.
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+            - Effect: Allow
+              Action: [states:SendTaskSuccess]
+              Resource: "*"
+
+  CheckRollout:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: check_rollout.handler
+      Description: Judges and diagnoses rollouts.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadServicesPolicy
+        - !Ref ReadTasksPolicy
+        - !Ref ReadRevisionsPolicy
+        - !Ref ReadEvidencePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [ecs:ListServiceDeployments, ecs:DescribeServiceDeployments]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:service/${Names}/*",
+                {Names: !Join ["/*,arn:*:ecs:*:*:service/", !Ref AllowedClusters]}]]
+            - Effect: Allow
+              Action: [ecs:DescribeServiceDeployments]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:service-deployment/${Names}/*",
+                {Names: !Join ["/*,arn:*:ecs:*:*:service-deployment/", !Ref AllowedClusters]}]]
+
+  RollBack:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: roll_back.handler
+      Description: Plans the way back after a failure.
+      Policies: [!Ref StepPolicy, !Ref ReadRevisionsPolicy]
+
+  PlanTeardown:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: plan_teardown.handler
+      Description: Plans a teardown and foresees its blockers.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadClustersPolicy
+        - !Ref ReadServicesPolicy
+        - !Ref ReadRevisionsPolicy
+        - !Ref ReadTasksPolicy
+        - !Ref ReadOccupantsPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+            - Effect: Allow
+              Action: [ecs:DescribeCapacityProviders]
+              Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
+            - Effect: Allow
+              Action: [elasticloadbalancing:DescribeTargetGroups]
+              Resource: "*"
+
+  DeleteServices:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: delete_services.handler
+      Description: Deletes services and waits while they drain.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadClustersPolicy
+        - !Ref ReadServicesPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:PutItem]
+              Resource: !GetAtt Table.Arn
+            - Effect: Allow
+              Action: [ecs:DeleteService]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:service/${Names}/*",
+                {Names: !Join ["/*,arn:*:ecs:*:*:service/", !Ref AllowedClusters]}]]
+
+  StopTasks:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: stop_tasks.handler
+      Description: Stops the stack's one-off tasks and waits for all its tasks.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadTasksPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [ecs:StopTask]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:task/${Names}/*",
+                {Names: !Join ["/*,arn:*:ecs:*:*:task/", !Ref AllowedClusters]}]]
+
+  ReleaseInstances:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: release_instances.handler
+      Description: Drains and deregisters container instances.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadClustersPolicy
+        - !Ref ReadServicesPolicy
+        - !Ref ReadTasksPolicy
+        - !Ref ReadOccupantsPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [ecs:UpdateContainerInstancesState]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:container-instance/${Names}/*",
+                {Names: !Join ["/*,arn:*:ecs:*:*:container-instance/", !Ref AllowedClusters]}]]
+            - Effect: Allow
+              Action: [ecs:DeregisterContainerInstance]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:cluster/${Names}",
+                {Names: !Join [",arn:*:ecs:*:*:cluster/", !Ref AllowedClusters]}]]
+
+  DeleteCluster:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: delete_cluster.handler
+      Description: Deletes the stack's own cluster.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadClustersPolicy
+        - !Ref ReadServicesPolicy
+        - !Ref ReadTasksPolicy
+        - !Ref ReadOccupantsPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [ecs:DeleteCluster]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:cluster/${Names}",
+                {Names: !Join [",arn:*:ecs:*:*:cluster/", !Ref AllowedClusters]}]]
+
+  DeregisterTaskDefinitions:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: deregister_task_definitions.handler
+      Description: Deregisters the stack's own revisions.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadRevisionsPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !GetAtt Table.Arn
+            - Effect: Allow
+              Action: [ecs:DeregisterTaskDefinition]
+              Resource: "*"
+
+  DisownStack:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: disown_stack.handler
+      Description: Removes Ebbtide's tags.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadClustersPolicy
+        - !Ref ReadServicesPolicy
+        - !Ref ReadRevisionsPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [ecs:UntagResource]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:cluster/${Names}",
+                {Names: !Join [",arn:*:ecs:*:*:cluster/", !Ref AllowedClusters]}]]
+            - Effect: Allow
+              Action: [ecs:UntagResource]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:service/${Names}/*",
+                {Names: !Join ["/*,arn:*:ecs:*:*:service/", !Ref AllowedClusters]}]]
+            - Effect: Allow
+              Action: [ecs:UntagResource]
+              Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*
+
+  FinishRun:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: finish_run.handler
+      Description: Records the result and frees the stack.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref EndingPolicy
+        - !Ref ReadServicesPolicy
+        - !Ref ReadRevisionsPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !GetAtt Table.Arn
+            - Effect: Allow
+              Action: [s3:PutObject, s3:DeleteObject]
+              Resource:
+                - !Sub ${Bucket.Arn}/releases/*
+
+  # The triggers.
+
+  OnRequest:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: on_request.handler
+      Description: Starts an execution for each queued request.
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: [s3:GetObject]
+              Resource:
+                - !Sub ${Bucket.Arn}/*
+            - Effect: Allow
+              Action: [s3:ListBucket]
+              Resource: !GetAtt Bucket.Arn
+            - Effect: Allow
+              Action: [s3:PutObject]
+              Resource:
+                - !Sub ${Bucket.Arn}/requests/*
+            - Effect: Allow
+              Action: [states:StartExecution]
+              Resource:
+                - !Ref DeployStateMachine
+                - !Ref TeardownStateMachine
+      Timeout: 30
+      Events:
+        Requests:
+          Type: SQS
+          Properties: {Queue: !GetAtt RequestQueue.Arn, BatchSize: 10, FunctionResponseTypes: [ReportBatchItemFailures]}
+
+  OnEcsEvent:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: on_ecs_event.handler
+      Description: Wakes a waiting run, or reports drift and trouble between runs.
+      Policies:
+        - !Ref ReadServicesPolicy
+        - !Ref ReadTasksPolicy
+        - !Ref ReadRevisionsPolicy
+        - !Ref ReadEvidencePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+            - Effect: Allow
+              Action: [s3:GetObject]
+              Resource:
+                - !Sub ${Bucket.Arn}/stacks/*
+            - Effect: Allow
+              Action: [s3:ListBucket]
+              Resource: !GetAtt Bucket.Arn
+            - Effect: Allow
+              Action: [events:PutEvents]
+              Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+              Condition:
+                StringEquals:
+                  events:source: ebbtide
+            - Effect: Allow
+              Action: [states:SendTaskSuccess]
+              Resource: "*"
+      Events:
+        Services:
+          Type: EventBridgeRule
+          Properties:
+            Pattern:
+              source: [aws.ecs]
+              detail-type: [ECS Deployment State Change, ECS Service Action]
+              detail:
+                eventName:
+                  - prefix: SERVICE_DEPLOYMENT_
+                  - prefix: SERVICE_TASK_
+                  - SERVICE_STEADY_STATE
+        FailedTasks:
+          Type: EventBridgeRule
+          Properties:
+            Pattern:
+              source: [aws.ecs]
+              detail-type: [ECS Task State Change]
+              detail:
+                lastStatus: [STOPPED]
+                $or:
+                  - {group: [prefix: "service:"], stopCode: [TaskFailedToStart, EssentialContainerExited]}
+                  - {group: [prefix: "service:"], stoppedReason: [prefix: Task failed]}
+                  - {startedBy: [prefix: ebbtide/]}
+
+  OnExecutionEnded:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: on_execution_ended.handler
+      Description: Settles a run whose execution ended without a result.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref EndingPolicy
+        - !Ref ReadServicesPolicy
+        - !Ref ReadRevisionsPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [states:DescribeExecution]
+              Resource:
+                - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}-deploy:*
+                - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}-teardown:*
+      Events:
+        Endings:
+          Type: EventBridgeRule
+          Properties:
+            Pattern:
+              source: [aws.states]
+              detail-type: [Step Functions Execution Status Change]
+              detail:
+                stateMachineArn: [!Ref DeployStateMachine, !Ref TeardownStateMachine]
+                status: [ABORTED, FAILED, TIMED_OUT]
+
+  Sweep:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: sweep.handler
+      Description: Tears down expired stacks, and settles dead runs whose event was lost.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref EndingPolicy
+        - !Ref ReadServicesPolicy
+        - !Ref ReadRevisionsPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !GetAtt Table.Arn
+            - Effect: Allow
+              Action: [s3:PutObject]
+              Resource:
+                - !Sub ${Bucket.Arn}/requests/*
+            - Effect: Allow
+              Action: [states:DescribeExecution]
+              Resource:
+                - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}-deploy:*
+                - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}-teardown:*
+            - Effect: Allow
+              Action: [states:ListExecutions]
+              Resource:
+                - !Ref DeployStateMachine
+                - !Ref TeardownStateMachine
+            - Effect: Allow
+              Action: [states:StartExecution]
+              Resource: !Ref TeardownStateMachine
+      Events:
+        Timer:
+          Type: Schedule
+          Properties: {Schedule: rate(5 minutes)}
+
+Outputs:
+  RequestQueueUrl: {Value: !Ref RequestQueue}
+  RequestQueueArn: {Value: !GetAtt RequestQueue.Arn}
+  DeadLetterQueueUrl: {Value: !Ref DeadLetterQueue}
+  DeployStateMachineArn: {Value: !Ref DeployStateMachine}
+  TeardownStateMachineArn: {Value: !Ref TeardownStateMachine}
+  BucketName: {Value: !Ref Bucket}
+  TableName: {Value: !Ref Table}
+  LogGroupName: {Value: !Ref Logs}

@@ -60,6 +60,10 @@ def container_instances(cluster: str) -> list[Json]:
     return [instance for instance in found if instance["status"] != "INACTIVE"]
 
 
+def describe_capacity_providers(names: list[str]) -> list[Json]:
+    return _describe("DescribeCapacityProviders", "capacityProviders", names, 10)  # One page holds ten.
+
+
 def find_deployment_record(cluster: str, service: str, deployment_id: str) -> str | None:
     """The ARN of the service deployment behind `ecs-svc/N`: its target revision ends in the same N."""
     suffix = "/" + deployment_id.rpartition("/")[2]
@@ -94,7 +98,9 @@ def _describe(operation: str, key: str, names: Iterable[str], limit: int, **para
             # Failures arrive inside HTTP 200, and only MISSING means that the resource is not there.
             for failure in reply.get("failures", []):
                 if failure.get("reason") != "MISSING":
-                    raise AwsError(operation, failure.get("reason", ""), failure.get("detail") or failure.get("arn", ""))
+                    raise AwsError(
+                        operation, failure.get("reason", ""), failure.get("detail") or failure.get("arn", "")
+                    )
     return found
 
 

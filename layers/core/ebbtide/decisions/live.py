@@ -67,6 +67,8 @@ def reflects(service: Json | None, write: Write | None, now: float) -> bool:
     """Whether this read is known to be no older than that write."""
     if write is None or now - write.at >= STALE_SECONDS:
         return True
+    if write.deleted:
+        return service is None or not is_active(service) or service["createdAt"] > write.at
     if service is None or last_activity(service) < write.activity:
         return False
     if not is_active(service) or last_activity(service) > write.at:

@@ -156,6 +156,8 @@ def _has_no_room(rollout: Rollout, service: Json) -> bool:
 
 
 def _is_complete(rollout: Rollout, ours: Json, service: Json, now: float) -> bool:
+    if rollout.restores is not None and len(service.get("deployments", [])) > 1:
+        return False  # Tasks of the failed deployment may still take traffic.
     if "rolloutState" in ours:
         # Without a new deployment, COMPLETED is old news and only the count can show that the change took.
         return ours["rolloutState"] == "COMPLETED" and (rollout.is_new_deployment or live.is_at_count(service))

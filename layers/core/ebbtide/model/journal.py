@@ -75,6 +75,7 @@ class Rollout(Document):
     watched_from: float = 0
     at_count_since: float | None = None
     failures: dict[str, Failure] = {}
+    verified_settings: Json = {}
     status: str = ""
     hindrances: list[str] = []
 
@@ -118,11 +119,12 @@ class Revision(Document):
     copy_of: str | None = None
     retag: bool = False
     in_request: bool = False
-    essential: list[str] = []
 
 
 class OneOffTask(Document):
     name: str
+    containers: list[str]
+    """Those whose exit codes count."""
     arns: list[str] = []
     started_at: float | None = None
     done: bool = False
@@ -146,9 +148,12 @@ class Journal(Record):
     options: Options = Field(default_factory=Options)
     expiry: float | None = None
     """For a teardown that the sweep started: the expiry that it acts on."""
+    is_expanded: bool = False
+    """The request was for images or a rollback, and the whole stack that it comes to is stored."""
     pending: list[Stage] = []
     locked_at: float | None = None
     deadline: float | None = None
+    crashed_at_step: int | None = None
     stalled_since: dict[str, float] = {}
     memo: dict[str, Any] = {}
     """Slow reads that the current stage has made, so that it can pause and go on."""
@@ -159,15 +164,20 @@ class Journal(Record):
     images: dict[str, dict[str, str]] = {}
     """Container images by task definition ARN."""
     tasks: list[OneOffTask] = []
+    tasks_digest: str | None = None
     rollouts: list[Rollout] = []
     undo: list[Rollout] | None = None
     deletions: list[Deletion] = []
     examined_tasks: list[str] = []
+    lingering_tasks: list[str] | None = None
     spared_revisions: list[str] = []
     earlier_releases: list[Release] | None = None
     """The releases that stay beneath this run's, should it succeed. None if the run makes no release."""
     rewound: dict[str, str] = {}
+    dropped_releases: list[str] = []
     verified: bool = False
+    """The rollout succeeded, whatever became of the tidying after it."""
+    rollback_failed: bool = False
 
     outcome: Outcome | None = None
     changes: list[Change] = []

@@ -88,6 +88,7 @@ class Write(Document):
     """What ECS showed when a service was last written, to tell a stale read from a later change."""
 
     at: float
+    deleted: bool = False
     activity: float = 0
     echo: Json = {}
 
@@ -140,8 +141,9 @@ class Release(Document):
 
 
 class Attempt(Document):
-    """A run that began to change services and did not succeed."""
+    """A run that began to run tasks or change services, and did not succeed."""
 
+    run_id: str
     restored_at: float | None = None
 
 

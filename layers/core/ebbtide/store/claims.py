@@ -20,7 +20,9 @@ class Claims:
 
     def claim(self, cluster: str, resource: str, stack: str) -> str:
         """Returns the stack that holds the claim afterwards."""
-        while not self._table.put((f"cluster#{cluster}", resource), Claim(stack=stack, resource=resource), only_new=True):
+        while not self._table.put(
+            (f"cluster#{cluster}", resource), Claim(stack=stack, resource=resource), only_new=True
+        ):
             if holder := self.get(cluster, resource):
                 return holder.stack
         return stack

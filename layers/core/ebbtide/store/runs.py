@@ -54,6 +54,9 @@ class Runs:
         run = self.get(stack, run_id)
         return run is not None and run.outcome is not None
 
+    def is_closed(self, run: RunRecord) -> bool:
+        return bool(run.stack and self.is_finished(run.stack, run.run_id)) and not self._table.get(_ticket(run))
+
     def history(self, stack: str) -> Iterator[RunRecord]:
         """Newest first."""
         return map(RunRecord.model_validate, self._table.query(f"stack#{stack}", "run#", newest_first=True))

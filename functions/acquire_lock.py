@@ -1,0 +1,27 @@
+"""Wait for this run's turn on the stack: one run at a time, oldest request first."""
+
+from ebbtide.decisions.pacing import queue_poll_seconds
+from ebbtide.model.errors import Cancelled
+from ebbtide.model.result import Problem
+from ebbtide.runtime.run import Run
+from ebbtide.runtime.step import Next, step
+
+
+@step("lock")
+def handler(run: Run) -> Next:
+    stacks, holder = run.store.stacks, run.head.lock_run_id
+    queue = [each.run_id for each in run.store.runs.open_runs(run.stack) if each.takes_lock]
+    if run.id not in queue or run.store.documents.result(run.id):
+        evidence, remedy = "The execution ended before its turn came.", "Send the request again."
+        raise Cancelled(Problem(code="Aborted", resource=run.resource, evidence=evidence, remedy=remedy))
+    if holder and holder not in queue:
+        # A run frees the lock before it leaves the queue, so this one was taken by a dead run's last Lambda.
+        stacks.revoke(run.stack, holder, run.now + run.settings.step_seconds)
+    if (queue[0] == run.id or holder == run.id) and stacks.lock(run.stack, run.id, run.now):
+        run.head = stacks.head(run.stack)
+        run.journal.locked_at, run.journal.deadline = run.now, run.now + run.options.timeout_seconds
+        return Next.done()
+    text = f"waiting for the run {holder or queue[0]}"
+    if text not in [moment.text for moment in run.journal.timeline.moments[-1:]]:
+        run.note(run.resource, text)
+    return Next.wait(queue_poll_seconds(run.now - run.record.started_at, run.steps))

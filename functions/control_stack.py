@@ -1,0 +1,28 @@
+"""Cancel, freeze and unfreeze. They take no lock, so they work while a run is stuck."""
+
+from ebbtide.aws import workflows
+from ebbtide.decisions.order import superseded
+from ebbtide.runtime.run import Run
+from ebbtide.runtime.step import Next, step
+
+
+@step("control")
+def handler(run: Run) -> Next:
+    stacks, record = run.store.stacks, run.record
+    if record.action == "cancel":
+        stacks.cancel(run.stack, record.requested_at)
+        if token := stacks.ring(run.stack):
+            workflows.wake(token)
+        earlier = [
+            each
+            for each in run.store.runs.open_runs(run.stack)
+            if each.takes_lock and each.requested_at < record.requested_at
+        ]
+        run.note(
+            run.resource, f"cancelling {', '.join(each.run_id for each in earlier)}" if earlier else "no run is open"
+        )
+    elif stacks.freeze(run.stack, record.action == "freeze", record.requested_at, record.reason):
+        run.note(run.resource, "frozen" if record.action == "freeze" else "unfrozen")
+    else:
+        raise superseded(record, "A newer freeze or unfreeze has already been applied.")
+    return Next.done()

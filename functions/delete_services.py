@@ -1,0 +1,106 @@
+"""Delete services, dependants first, and wait while any still drains. ECS has no event for the end of that."""
+
+from contextlib import suppress
+from typing import Literal
+
+from ebbtide.aws import ecs
+from ebbtide.decisions import blockers, live, ownership
+from ebbtide.decisions.pacing import drain_poll_seconds, hold_seconds
+from ebbtide.decisions.refusals import refusal
+from ebbtide.model.base import Json
+from ebbtide.model.errors import AwsError, Busy, Gone
+from ebbtide.model.journal import Deletion
+from ebbtide.model.records import Write
+from ebbtide.model.result import Problem
+from ebbtide.runtime.run import Run
+from ebbtide.runtime.step import Next, step
+
+
+@step("deleteServices")
+def handler(run: Run) -> Next:
+    looked_at: set[str] = set()
+    while ready := [each for each in _ready(run) if each.name not in looked_at]:
+        # Those still to delete go first, so that a throttled step does not look at all the draining ones again.
+        batch = [each for each in ready if each.phase == "waiting"][:50] or ready
+        looked_at |= {each.name for each in batch}
+        services = ecs.describe_services(run.cluster, [each.name for each in batch])
+        is_orphaned = _is_cluster_gone(run, batch, services)
+        for deletion in batch:
+            with run.working_on(deletion.resource):
+                _advance(run, deletion, None if is_orphaned else services.get(deletion.name))
+    if not (waiting := _ready(run)):
+        return Next.done()
+    youngest = max(each.deleted_at or run.journal.locked_at or run.now for each in waiting)
+    return Next.wait(max(drain_poll_seconds(run.now - youngest), hold_seconds(len(waiting))))
+
+
+def _ready(run: Run) -> list[Deletion]:
+    open_deletions = {each.name: each for each in run.journal.deletions if not each.is_over}
+    return [each for each in open_deletions.values() if open_deletions.keys().isdisjoint(each.after)]
+
+
+def _is_cluster_gone(run: Run, batch: list[Deletion], services: dict[str, Json]) -> bool:
+    """A service can read DRAINING after its cluster has been deleted."""
+    draining = (each for each in batch if services.get(each.name, {}).get("status") == "DRAINING")
+    is_suspect = any(each.deleted_at is None or run.now - each.deleted_at > 30 for each in draining)
+    return is_suspect and ecs.describe_cluster(run.cluster) is None
+
+
+def _advance(run: Run, deletion: Deletion, service: Json | None) -> None:
+    if service is None or live.is_gone(service):
+        owned = run.state.services.get(deletion.name)
+        if deletion.deleted_at or service or live.reflects(None, owned.write if owned else None, run.now):
+            _end(run, deletion, "gone")
+    elif not ownership.is_same_service(service, deletion.created_at):
+        run.warn(ownership.not_owned(deletion.resource, was_owned=True))
+        _end(run, deletion, "left")
+    elif deletion.phase == "waiting" and live.is_active(service):
+        _delete(run, deletion, service)
+    else:
+        deletion.phase, deletion.deleted_at = "draining", deletion.deleted_at or run.now
+        if stuck := blockers.stuck_drain(service, deletion.deleted_at, run.now):
+            _block(run, deletion, stuck)
+        elif run.past_deadline:
+            _block(run, deletion, blockers.slow_drain(service, run.now - deletion.deleted_at))
+        else:
+            _set_status(run, deletion, f"DRAINING: {service['runningCount']} running")
+
+
+def _delete(run: Run, deletion: Deletion, service: Json) -> None:
+    if deletion.evicted:  # Claimed first, so that no stack can adopt it at the same moment.
+        is_ours = run.store.claims.claim(run.cluster, deletion.resource, run.stack) == run.stack
+    else:
+        is_ours = ownership.tagged_owner(service) == run.owner
+    if not is_ours:
+        run.warn(ownership.not_owned(deletion.resource, was_owned=not deletion.evicted))
+        _end(run, deletion, "left")
+        return
+    try:
+        with suppress(Gone):
+            ecs.call("DeleteService", cluster=run.cluster, service=deletion.name, force=True)
+    except AwsError as error:
+        if isinstance(error, Busy) and not run.past_deadline:
+            _set_status(run, deletion, f"waiting: {error.message}")
+        else:
+            _block(run, deletion, refusal(error, deletion.resource))
+        return
+    deletion.phase, deletion.deleted_at = "draining", run.now
+    if owned := run.state.services.get(deletion.name):
+        owned.write, owned.verified = Write(at=run.now, deleted=True), False
+    _set_status(run, deletion, f"DRAINING: {service['runningCount']} running")
+
+
+def _block(run: Run, deletion: Deletion, problem: Problem) -> None:
+    deletion.phase = "blocked"
+    run.report(problem)
+
+
+def _end(run: Run, deletion: Deletion, phase: Literal["gone", "left"]) -> None:
+    deletion.phase = phase
+    _set_status(run, deletion, "deleted" if phase == "gone" else "left alone")
+
+
+def _set_status(run: Run, deletion: Deletion, status: str) -> None:
+    if status != deletion.status:
+        deletion.status = status
+        run.note(deletion.resource, status)

@@ -1,0 +1,49 @@
+"""Record how the run ended, free the stack, and hand the state machine its outcome."""
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from ebbtide.decisions.explanation import abridged, explain
+from ebbtide.decisions.refusals import crash
+from ebbtide.model.base import Json
+from ebbtide.model.errors import Failed
+from ebbtide.model.journal import Status
+from ebbtide.model.result import Result
+from ebbtide.runtime.bookkeeping import close_books
+from ebbtide.runtime.ending import close_run, mark_dead, store_result
+from ebbtide.runtime.run import Run
+from ebbtide.runtime.settings import Settings
+
+
+def handler(event: Json, context: LambdaContext) -> Json:
+    status, documents = Status.model_validate(event), Settings.load().store.documents
+    journal = documents.journal(status.run_id)
+    result = documents.result(journal.run.result_id if journal else status.run_id)
+    if journal and not journal.run.joins:
+        run = Run(journal, context)
+        result = result or _conclude(run, status)
+        close_run(run, result)
+    if result is None:
+        raise LookupError(f"The run {status.run_id} has no result to give.")
+    uri = documents.result_uri(result.run_id)
+    return {
+        "outcome": result.outcome,
+        "isGreen": result.outcome.is_green,
+        "explanation": explain(result, uri, limit=12_000),
+        "result": abridged(result, uri, limit=16_000),
+    }
+
+
+def _conclude(run: Run, status: Status) -> Result:
+    journal = run.journal
+    if journal.locked_at is not None and not run.holds_lock:
+        mark_dead(run, {"status": "ABORTED"})
+        return store_result(run)
+    if journal.pending:
+        run.stop(Failed(crash(run.resource, status.error or {})))
+        journal.pending = []
+    if run.holds_lock:
+        close_books(run)
+    run.save()
+    for run_id in journal.dropped_releases:
+        run.store.documents.delete_release(run.stack, run_id)
+    return store_result(run)

@@ -1,0 +1,56 @@
+"""Register the revisions that the run needs. Each service gets the ARN that ECS returned, never `latest`."""
+
+from ebbtide.aws import ecs
+from ebbtide.decisions.comparison import tag_changes
+from ebbtide.decisions.live import definition_input, images_of, short_name
+from ebbtide.decisions.task_definitions import definition_digest, roles_of
+from ebbtide.model.base import Json
+from ebbtide.model.errors import Failed
+from ebbtide.model.journal import Revision
+from ebbtide.model.result import Problem
+from ebbtide.runtime.run import Run
+from ebbtide.runtime.step import Next, step
+
+
+@step("taskDefinitions")
+def handler(run: Run) -> Next:
+    requested = {definition["family"]: definition for definition in run.desired.task_definitions}
+    for revision in run.journal.revisions.values():
+        if revision.arn is None or revision.retag:
+            with run.working_on(f"task-definition/{revision.family}"):
+                if revision.copy_of:
+                    _register(run, revision, _original(run, revision.copy_of))
+                elif run.journal.undo is None:
+                    _bring_up_to_date(run, revision, requested[revision.family])
+    return Next.done()
+
+
+def _bring_up_to_date(run: Run, revision: Revision, definition: Json) -> None:
+    family, tags = run.state.families.get(revision.family), definition.get("tags", [])
+    if revision.arn is None:
+        _register(run, revision, definition)
+    else:
+        earlier = family.tags if family else []
+        ecs.retag(revision.arn, tags, tag_changes(tags, earlier, earlier)[1])
+        revision.retag = False
+    if family:
+        family.latest, family.digest, family.tags = revision.arn, definition_digest(definition), tags
+
+
+def _register(run: Run, revision: Revision, definition: Json) -> None:
+    reply = ecs.call("RegisterTaskDefinition", **definition | {"tags": definition.get("tags", []) + run.owner.tags})
+    arn = revision.arn = reply["taskDefinition"]["taskDefinitionArn"]
+    family = run.state.families[revision.family]
+    family.revisions.append(arn)
+    family.roles = sorted({*family.roles, *roles_of(reply["taskDefinition"])})
+    run.journal.images[arn] = images_of(definition)
+    origin = f", a copy of the deregistered {short_name(revision.copy_of)}" if revision.copy_of else ""
+    run.note(run.resource, f"registered {short_name(arn)}{origin}")
+
+
+def _original(run: Run, arn: str) -> Json:
+    described = ecs.describe_task_definition(arn)
+    if described is None:
+        evidence, remedy = f"{short_name(arn)} has been deleted.", "Deploy a request that holds the definition."
+        raise Failed(Problem(code="TaskDefinitionMissing", resource=run.resource, evidence=evidence, remedy=remedy))
+    return definition_input(described)

@@ -1,0 +1,108 @@
+"""Run the one-off tasks in order, each exactly once, before any service changes."""
+
+from ebbtide.aws import ecs
+from ebbtide.decisions.blockers import references_of
+from ebbtide.decisions.comparison import digest
+from ebbtide.decisions.diagnosis import diagnose
+from ebbtide.decisions.live import STALE_SECONDS, short_name
+from ebbtide.decisions.one_off import judge_task
+from ebbtide.decisions.pacing import POLL_SECONDS
+from ebbtide.model.base import Json
+from ebbtide.model.errors import AwsError, Failed
+from ebbtide.model.journal import OneOffTask
+from ebbtide.model.result import Problem
+from ebbtide.runtime.evidence import with_evidence
+from ebbtide.runtime.occupants import own_tasks
+from ebbtide.runtime.run import Run
+from ebbtide.runtime.step import Next, step
+
+
+@step("tasks")
+def handler(run: Run) -> Next:
+    tasks = run.journal.tasks
+    if not any(task.started_at for task in tasks) and (earlier := own_tasks(run)):
+        return _wait_for_earlier(run, earlier[0])
+    entries = {entry["name"]: entry for entry in run.desired.tasks}
+    for task in (task for task in tasks if not task.done):
+        with run.working_on(f"task/{task.name}"):
+            if not task.arns:
+                _start(run, task, entries[task.name])
+            elif _has_succeeded(run, task, entries[task.name]):
+                task.done = True
+                run.note(run.resource, "exited with 0")
+                continue
+        return Next.wait(POLL_SECONDS)
+    run.state.tasks_open = None
+    run.state.tasks_done = run.journal.tasks_digest or run.state.tasks_done
+    return Next.done()
+
+
+def _wait_for_earlier(run: Run, task: Json) -> Next:
+    resource = f"task/{short_name(task['taskArn'])}"
+    if run.past_deadline:
+        evidence = f"A one-off task of an earlier run is still {task['lastStatus']}."
+        remedy = "Let it finish, or stop it with `aws ecs stop-task`. Then deploy again."
+        raise Failed(Problem(code="EarlierTaskRunning", resource=resource, evidence=evidence, remedy=remedy))
+    if resource not in [moment.resource for moment in run.journal.timeline.moments[-1:]]:
+        run.note(resource, "waiting for this task of an earlier run")
+    return Next.wait(POLL_SECONDS)
+
+
+def _start(run: Run, task: OneOffTask, entry: Json) -> None:
+    state = run.state
+    arguments = {key: value for key, value in entry.items() if key not in ("name", "container")}
+    arguments["taskDefinition"] = run.journal.revisions[entry["taskDefinition"]].arn
+    arguments["tags"] = arguments.get("tags", []) + run.owner.tags
+    run.begin_attempt()
+    task.started_at, state.tasks_open, state.tasks_done = task.started_at or run.now, [], None
+    state.task_references = list(dict.fromkeys(state.task_references + references_of(entry, [], run.role_prefix)))
+    run.save()
+    try:
+        token = digest([run.id, task.name])  # With it, a repeat of this call returns the same task.
+        reply = ecs.call("RunTask", cluster=run.cluster, startedBy=run.owner.started_by, clientToken=token, **arguments)
+    except AwsError as error:
+        if "No Container Instances" not in error.message:
+            raise
+        raise Failed(diagnose(run.resource, error.message)) from None
+    task.arns = state.tasks_open = [each["taskArn"] for each in reply.get("tasks", [])]
+    if reply.get("failures") or not task.arns:
+        reasons = (
+            " ".join(filter(None, (each.get("reason"), each.get("detail")))) for each in reply.get("failures", [])
+        )
+        raise Failed(diagnose(run.resource, f"RunTask could not place the task: {'; '.join(reasons)}"))
+    run.note(run.resource, f"started as {', '.join(map(short_name, task.arns))}")
+
+
+def _has_succeeded(run: Run, task: OneOffTask, entry: Json) -> bool:
+    found = ecs.describe_tasks(run.cluster, task.arns)
+    stopped = [each for each in found if each["lastStatus"] == "STOPPED"]
+    if failures := [failure for each in stopped if (failure := judge_task(run.resource, each, task.containers))]:
+        raise Failed(with_evidence(failures[0].problem, failures, request=entry))
+    if len(stopped) == len(task.arns):
+        return True
+    status = ", ".join(sorted({each["lastStatus"] for each in found})) or "MISSING"
+    is_lost = len(found) < len(task.arns) and run.now - (task.started_at or 0) > STALE_SECONDS
+    if run.past_deadline or is_lost:
+        raise Failed(_unfinished(run, found, status))
+    if status != task.status:
+        task.status = status
+        run.note(run.resource, status)
+    return False
+
+
+def _unfinished(run: Run, found: list[Json], status: str) -> Problem:
+    """A task that has begun its work is never cut off: half a migration is worse than a slow one."""
+    unstarted = [each for each in found if "startedAt" not in each and each["lastStatus"] != "STOPPED"]
+    for each in unstarted:
+        ecs.call("StopTask", cluster=run.cluster, task=each["taskArn"], reason="It had not started by the deadline")
+    if unstarted:
+        evidence, remedy = (
+            f"It never started: it was still {status}, and has been stopped.",
+            "Check the cluster's capacity.",
+        )
+    else:
+        evidence = f"It has no exit code: it is {status}."
+        remedy = (
+            "A task that still runs is left to finish, and the next run waits for it. Consider a larger timeoutSeconds."
+        )
+    return Problem(code="TaskUnfinished", resource=run.resource, evidence=evidence, remedy=remedy)

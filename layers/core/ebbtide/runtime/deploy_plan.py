@@ -1,0 +1,201 @@
+"""Comparing a requested stack with what is there. Reads only."""
+
+from dataclasses import dataclass, field
+
+from ebbtide.aws import ecs, neighbours
+from ebbtide.decisions import boundaries, live, ownership
+from ebbtide.decisions.cluster_changes import cluster_changes
+from ebbtide.decisions.comparison import digest
+from ebbtide.decisions.intake import check_service, check_task
+from ebbtide.decisions.preflight import Workload
+from ebbtide.decisions.releases import Target
+from ebbtide.decisions.service_plan import plan_service
+from ebbtide.decisions.task_definitions import essential_containers
+from ebbtide.model.base import Json
+from ebbtide.model.journal import ClusterWork, Deletion, OneOffTask, Rollout
+from ebbtide.model.result import Change, Drift, FieldChange, Problem
+from ebbtide.runtime.revisions import Resolved, resolve_revisions
+from ebbtide.runtime.run import Run
+
+
+@dataclass
+class DeployPlan:
+    run: Run
+    target: Target
+    services: dict[str, Json]
+    """Those that are ACTIVE, requested or owned."""
+    claims: dict[str, str]
+
+    revisions: dict[str, Resolved] = field(default_factory=dict)
+    cluster_work: ClusterWork | None = None
+    rollouts: list[Rollout] = field(default_factory=list)
+    tasks: list[OneOffTask] = field(default_factory=list)
+    tasks_digest: str | None = None
+    deletions: list[Deletion] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
+    """Services on record that the request does not list, and that are gone or no longer the stack's."""
+    workloads: list[Workload] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    drift: list[Drift] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    _default_strategy: list[Json] = field(default_factory=list)
+
+    def make(self) -> None:
+        self._plan_cluster()
+        self._plan_revisions()
+        self._plan_services()
+        self._plan_leftovers()
+        self._plan_tasks()
+
+    def _add(self, resource: str, change: Change | None) -> None:
+        if change:
+            self.changes.append(change)
+        else:
+            self.unchanged.append(resource)
+
+    def _plan_cluster(self) -> None:
+        run, wanted, resource = self.run, self.target.request.cluster, f"cluster/{self.run.cluster}"
+        cluster = ecs.describe_cluster(wanted if isinstance(wanted, str) else run.cluster)
+        self._default_strategy = (cluster or {}).get("defaultCapacityProviderStrategy", [])
+        if not isinstance(wanted, dict):
+            if not live.is_active(cluster):
+                self.problems.append(_cluster_missing(resource, cluster))
+            elif run.state.owns_cluster:
+                self.warnings.append(_cluster_let_go(resource))
+            return
+        self._default_strategy = wanted.get("defaultCapacityProviderStrategy", self._default_strategy)
+        work = self.cluster_work = ClusterWork(desired=wanted)
+        if other := ownership.other_owner(cluster, self.claims.get(resource), run.owner):
+            self.problems.append(ownership.owned_by_other(resource, other))
+        elif cluster is None or cluster["status"] == "DEPROVISIONING":
+            self.changes.append(Change(resource=resource, change="create"))
+        else:
+            work.adopt = not (run.state.owns_cluster and ownership.tagged_owner(cluster) == run.owner)
+            if not work.adopt:
+                work.applied, work.echo = run.state.cluster_applied, run.state.cluster_echo
+            elif not run.options.adopt:
+                self.problems.append(ownership.not_owned(resource, was_owned=run.state.owns_cluster))
+            settings = live.cluster_settings(cluster)
+            changes = cluster_changes(work, settings)
+            details = [FieldChange(field=name, before=settings.get(name), after=changes[name]) for name in changes]
+            change = Change(
+                resource=resource, change="adopt" if work.adopt else "update", fields=[*changes], details=details
+            )
+            self._add(resource, change if changes or work.adopt else None)
+
+    def _plan_revisions(self) -> None:
+        resolution = resolve_revisions(self.run, self.target, self.services)
+        self.revisions = resolution.by_reference
+        self.problems += resolution.problems
+        for resolved in self.revisions.values():
+            resource = f"task-definition/{resolved.revision.family}"
+            if resolved.change or resolved.revision.in_request:
+                self._add(resource, resolved.change)
+            if resolved.revision.arn is None:
+                self._check_roles(resource, resolved.definition)
+
+    def _plan_services(self) -> None:
+        run, entries = self.run, self.target.request.services
+        existing = [entry["serviceName"] for entry in entries if entry["serviceName"] in self.services]
+        scaled = neighbours.autoscaled_services(run.cluster, existing)
+        for index, entry in enumerate(entries):
+            name, resolved = entry["serviceName"], self.revisions.get(entry.get("taskDefinition", ""))
+            resource, service = f"service/{name}", self.services.get(name)
+            is_own = self._is_own(name)
+            if other := ownership.other_owner(service, self.claims.get(resource), run.owner):
+                self.problems.append(ownership.owned_by_other(resource, other))
+            elif service and not is_own and not run.options.adopt:
+                self.problems.append(ownership.not_owned(resource, was_owned=name in run.state.services))
+            elif resolved or "taskDefinition" not in entry:
+                owned = run.state.services[name] if is_own else None
+                plan = plan_service(
+                    entry, resolved.label if resolved else None, service, owned, run.options, name in scaled
+                )
+                self.rollouts.append(plan.rollout)
+                self._add(resource, plan.change)
+                self.problems += plan.problems
+                self.warnings += plan.warnings
+                self.drift += plan.drift
+                if resolved and not resolved.revision.in_request:
+                    self.problems += check_service(entry, resolved.definition, f"services[{index}]")
+                if plan.change and (plan.change.restarts_tasks or plan.change.change == "create"):
+                    self._launches(resource, entry, resolved)
+                elif plan.change:
+                    self._check_roles(resource, {name: entry.get(name) for name in plan.change.fields})
+
+    def _plan_leftovers(self) -> None:
+        run, listed = self.run, {entry["serviceName"] for entry in self.target.request.services}
+        leftovers = {name: owned for name, owned in run.state.services.items() if name not in listed}
+        for name, owned in leftovers.items():
+            resource = f"service/{name}"
+            if not self._is_own(name):
+                self.lost.append(name)
+                self.warnings += [ownership.not_owned(resource, was_owned=True)] if name in self.services else []
+            elif run.options.prune:
+                after = [other for other, dependant in leftovers.items() if name in dependant.depends_on]
+                self.deletions.append(Deletion(name=name, created_at=owned.created_at, after=after))
+                self.changes.append(Change(resource=resource, change="delete"))
+            else:
+                evidence = "The stack owns this service, and the request no longer lists it. It keeps running."
+                remedy = "Deploy with `prune` to delete it, or list it again."
+                self.warnings.append(
+                    Problem(code="NoLongerListed", resource=resource, evidence=evidence, remedy=remedy)
+                )
+
+    def _plan_tasks(self) -> None:
+        entries = self.target.request.tasks if self.run.record.action == "deploy" else []
+        runnable = [
+            (entry, self.revisions[entry["taskDefinition"]])
+            for entry in entries
+            if entry["taskDefinition"] in self.revisions
+        ]
+        if not runnable:
+            return
+        self.tasks_digest = digest([[entry, resolved.definition] for entry, resolved in runnable])
+        if not self.changes and self.tasks_digest == self.run.state.tasks_done:
+            return
+        for index, (entry, resolved) in enumerate(runnable):
+            containers = [entry["container"]] if "container" in entry else essential_containers(resolved.definition)
+            self.tasks.append(OneOffTask(name=entry["name"], containers=containers))
+            self.changes.append(Change(resource=f"task/{entry['name']}", change="run"))
+            self._launches(f"task/{entry['name']}", entry, resolved)
+            if not resolved.revision.in_request:
+                self.problems += check_task(entry, resolved.definition, f"tasks[{index}]")
+
+    def _is_own(self, name: str) -> bool:
+        run, service = self.run, self.services.get(name)
+        is_claimed = self.claims.get(f"service/{name}") == run.stack
+        return bool(
+            service and is_claimed and ownership.is_own_service(service, run.state.services.get(name), run.owner)
+        )
+
+    def _launches(self, resource: str, entry: Json, resolved: Resolved | None) -> None:
+        strategy = entry.get("capacityProviderStrategy") or ([] if "launchType" in entry else self._default_strategy)
+        capacity = {entry.get("launchType"), *(item["capacityProvider"] for item in strategy)}
+        definition = resolved.definition if resolved else {}
+        self.workloads.append(Workload(resource, entry, definition, bool(capacity & {"FARGATE", "FARGATE_SPOT"})))
+        self._check_roles(resource, [entry, definition if resolved and resolved.revision.arn else {}])
+
+    def _check_roles(self, resource: str, settings: object) -> None:
+        run = self.run
+        self.problems += boundaries.role_problems(resource, settings, run.role_prefix, run.settings.role_patterns)
+
+
+def _cluster_missing(resource: str, cluster: Json | None) -> Problem:
+    return Problem(
+        code="ClusterMissing",
+        resource=resource,
+        evidence=f"The cluster is {cluster['status']}." if cluster else "The cluster does not exist, or is INACTIVE.",
+        remedy="Name an ACTIVE cluster, or write `cluster: {clusterName: ...}` to have the stack create and own one.",
+    )
+
+
+def _cluster_let_go(resource: str) -> Problem:
+    return Problem(
+        code="ClusterLetGo",
+        resource=resource,
+        evidence="The request only names the cluster that this stack created, so a teardown will now leave it.",
+        remedy="To own it again, write `cluster: {clusterName: ...}` and deploy with `adopt`.",
+    )

@@ -1,0 +1,137 @@
+"""Giving a run its one result, whether it finished or its execution died."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from ebbtide.aws import ecs, workflows
+from ebbtide.decisions import live, order, outcome, refusals
+from ebbtide.decisions.explanation import abridged
+from ebbtide.decisions.intake import peek_document
+from ebbtide.model.base import Json
+from ebbtide.model.errors import AwsError, Pause, Rejected
+from ebbtide.model.journal import Journal
+from ebbtide.model.records import RunRecord
+from ebbtide.model.result import Outcome, Problem, Result
+from ebbtide.runtime.revisions import describe_revision
+from ebbtide.runtime.rollouts import note_serving
+from ebbtide.runtime.run import Run
+from ebbtide.runtime.settings import Settings
+from ebbtide.runtime.submissions import Submission, identify, unwrap
+from ebbtide.runtime.telemetry import count_run, logger
+
+_EVENT_BYTES = 200_000
+
+
+def store_result(run: Run) -> Result:
+    journal = run.journal
+    ending = outcome.outcome_of(journal)
+    if not ending.is_green and journal.cluster and ending != Outcome.REJECTED:
+        with suppress(AwsError, Pause):  # The last look will do. A result matters more than a fresh one.
+            _look_again(run)
+    expires_at = run.head.expires_at if run.stack else None
+    if run.stack and run.head.applied_run_id == run.id:
+        expires_at = outcome.next_expiry(journal, ending, expires_at, run.now)
+    result = Result(
+        **run.record.model_dump(by_alias=False, include=_IDENTITY),
+        outcome=ending,
+        started_at=_moment(run.record.started_at),
+        finished_at=_moment(run.now),
+        changes=[] if ending == Outcome.REJECTED else journal.changes,
+        unchanged=journal.unchanged,
+        problems=journal.problems,
+        serving=list(journal.serving.values()),
+        warnings=journal.warnings + outcome.closing_warnings(journal, ending),
+        drift=journal.drift,
+        released=journal.released,
+        expires_at=_moment(expires_at) if expires_at else None,
+    )
+    return run.store.documents.put_result(result)
+
+
+_IDENTITY = {"stack", "action", "run_id", "request_id", "execution_arn", "reason"}
+
+
+def close_run(run: Run, result: Result) -> None:
+    """Free the stack, announce the result, and close the run last, so that the sweep finds one that stopped short."""
+    store, record = run.store, run.record
+    applied_run_id = run.head.applied_run_id if run.stack else None
+    if record.takes_lock and run.head.lock_run_id == run.id:
+        fields: Json = {"last_run_id": run.id, "last_outcome": result.outcome}
+        fields["expires_at"] = result.expires_at.timestamp() if result.expires_at else None
+        if run.head.is_held_by(run.id):
+            store.stacks.unlock(run.stack, run.id, cluster=run.state.cluster, **fields)
+        else:
+            store.stacks.update_for_dead_run(run.stack, run.id, **fields)
+    if not (run.stack and store.runs.is_finished(run.stack, run.id)):
+        detail = abridged(result, store.documents.result_uri(run.id), _EVENT_BYTES)
+        workflows.publish("Run Finished", detail, [record.execution_arn])
+        count_run(run.settings.installation, result)
+        logger.info("Run finished", outcome=result.outcome, stack=run.stack, run_id=run.id)
+    ending = {
+        "outcome": result.outcome,
+        "finished_at": result.finished_at.timestamp(),
+        "applied_run_id": applied_run_id,
+    }
+    store.runs.close(record.model_copy(update=ending))
+
+
+def settle_if_dead(execution_arn: str, context: LambdaContext) -> None:
+    """An execution that was aborted, timed out or crashed ran no last step, so this runs in its place."""
+    settings = Settings.load()
+    store = settings.store
+    record = store.runs.of_execution(execution_arn)
+    if record and (record.joins or store.runs.is_closed(record)):
+        return
+    execution = workflows.describe_execution(execution_arn)
+    if execution is None or execution["status"] == "RUNNING":
+        return
+    record = record or store.runs.register(_record_of_unaccepted(execution, settings))
+    if record.takes_lock and record.stack:
+        store.stacks.revoke(record.stack, record.run_id, datetime.now(UTC).timestamp() + settings.step_seconds)
+    run = Run(store.documents.journal(record.run_id) or Journal(run=record), context)
+    result = store.documents.result(run.id)
+    if result is None:
+        mark_dead(run, execution)
+        result = store_result(run)
+    close_run(run, result)
+
+
+def mark_dead(run: Run, execution: Json) -> None:
+    if execution["status"] == "ABORTED":
+        run.journal.outcome = Outcome.CANCELLED
+        evidence = "The execution was aborted. Nothing was rolled back, and ECS carries on with what it was told."
+        remedy = f"Look at `ebbtide status {run.stack}`, then send the request again, or roll back."
+        run.report(Problem(code="Aborted", resource=run.resource, evidence=evidence, remedy=remedy))
+    else:
+        run.journal.outcome = Outcome.FAILED
+        caught = {"Error": execution.get("error") or execution["status"], "Cause": execution.get("cause")}
+        run.report(refusals.crash(run.resource, caught))
+    run.journal.undo, run.journal.rollback_failed = None, False
+
+
+def _record_of_unaccepted(execution: Json, settings: Settings) -> RunRecord:
+    arn, started_at = execution["executionArn"], execution["startDate"]
+    submission = Submission({}, execution["name"], started_at)
+    with suppress(Rejected):
+        submission.document = peek_document(execution.get("input", "{}"))
+    unwrap(submission, settings.store.documents, peek_document)
+    default_action = "teardown" if execution["stateMachineArn"] == settings.teardown_machine else "deploy"
+    return identify(submission, order.run_id_for(arn, started_at), arn, started_at, default_action)
+
+
+def _look_again(run: Run) -> None:
+    names = [each.name for each in run.journal.rollouts] + [each.name for each in run.journal.deletions]
+    services = ecs.describe_services(run.cluster, names)
+    run.journal.serving = {}
+    for service in filter(live.is_active, services.values()):
+        note_serving(run, service)
+    for serving in run.journal.serving.values():
+        if serving.task_definition and not serving.images:
+            describe_revision(run, serving.task_definition)
+            serving.images = run.journal.images.get(serving.task_definition, {})
+
+
+def _moment(epoch_seconds: float) -> datetime:
+    return datetime.fromtimestamp(epoch_seconds, UTC)

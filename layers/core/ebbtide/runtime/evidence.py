@@ -1,0 +1,64 @@
+"""Gathering what explains a failure: stopped tasks, their last log lines, and target health."""
+
+from contextlib import suppress
+
+from ebbtide.aws import ecs, neighbours
+from ebbtide.decisions.live import short_name
+from ebbtide.decisions.redaction import environment_values, redact
+from ebbtide.model.base import Json
+from ebbtide.model.errors import AwsError, Pause
+from ebbtide.model.journal import Failure
+from ebbtide.model.result import Problem
+
+_LOG_LINES = 10
+_LINE_LENGTH = 300
+_MOST_SERVICES_LISTED_ALONE = 5
+
+
+def stopped_tasks(cluster: str, services: list[str], known: set[str]) -> list[Json]:
+    """Stopped and stopping tasks that are not yet known. They may include other services' tasks."""
+    filters = [{"serviceName": name} for name in services] if len(services) <= _MOST_SERVICES_LISTED_ALONE else [{}]
+    arns = [arn for each in filters for arn in ecs.list_tasks(cluster, desiredStatus="STOPPED", **each)]
+    return ecs.describe_tasks(cluster, [arn for arn in arns if short_name(arn) not in known])
+
+
+def with_evidence(
+    problem: Problem, failures: list[Failure], *, service: Json | None = None, request: Json | None = None
+) -> Problem:
+    """The problem, with whatever more can be learnt about it. A verdict never waits for that."""
+    alike = [failure for failure in failures if failure.problem.code == problem.code]
+    lines = [problem.evidence + (f" [{len(alike)} times]" if len(alike) > 1 else "")]
+    if problem.code == "LoadBalancerHealthCheckFailed" and service:
+        lines += [event["message"] for event in service.get("events", []) if "is unhealthy in" in event["message"]][:1]
+        with suppress(AwsError, Pause):
+            lines += _unhealthy_targets(service)
+    # The newest task's lines may not have reached CloudWatch yet.
+    for failure in sorted(alike, key=lambda each: -each.at)[:2]:
+        with suppress(AwsError, Pause):
+            if log := _last_log_lines(failure, request):
+                lines += [f"Last log lines of {failure.container}:", *(f"  {line}" for line in log)]
+                break
+    return problem.model_copy(update={"evidence": "\n".join(lines)})
+
+
+def _unhealthy_targets(service: Json) -> list[str]:
+    groups = [entry["targetGroupArn"] for entry in service.get("loadBalancers", []) if "targetGroupArn" in entry]
+    healths = [target["TargetHealth"] for group in groups for target in neighbours.target_health(group)]
+    unhealthy = (health for health in healths if health["State"] == "unhealthy")
+    return sorted({f"Target health: {health.get('Reason')}: {health.get('Description')}" for health in unhealthy})
+
+
+def _last_log_lines(failure: Failure, request: Json | None) -> list[str]:
+    if not (failure.task_arn and failure.task_definition and failure.container):
+        return []
+    definition = ecs.describe_task_definition(failure.task_definition) or {}
+    container = next(
+        (each for each in definition.get("containerDefinitions", []) if each["name"] == failure.container), {}
+    )
+    options = container.get("logConfiguration", {}).get("options", {})
+    if "awslogs-group" not in options or "awslogs-stream-prefix" not in options:
+        return []
+    stream = f"{options['awslogs-stream-prefix']}/{failure.container}/{short_name(failure.task_arn)}"
+    hidden = environment_values([definition, request])
+    lines = neighbours.last_log_lines(options["awslogs-group"], stream, _LOG_LINES)
+    return [redact(line, hidden).rstrip()[:_LINE_LENGTH] for line in lines]

@@ -1,0 +1,141 @@
+"""Which task definition revision each name in a request stands for."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from ebbtide.aws import ecs
+from ebbtide.decisions.comparison import tag_changes
+from ebbtide.decisions.live import definition_input, family_of, images_of, is_active, short_name
+from ebbtide.decisions.ownership import tagged_owner
+from ebbtide.decisions.releases import Target
+from ebbtide.decisions.task_definitions import definition_differences, definition_digest
+from ebbtide.model.base import Json
+from ebbtide.model.journal import Revision
+from ebbtide.model.records import OwnedFamily
+from ebbtide.model.result import Change, FieldChange, Problem
+from ebbtide.runtime.run import Run
+
+
+@dataclass
+class Resolved:
+    revision: Revision
+    definition: Json
+    change: Change | None = None
+    is_own: bool = True
+
+    @property
+    def label(self) -> str:
+        return self.revision.arn or f"{self.revision.family}:(new revision)"
+
+
+@dataclass
+class Resolution:
+    by_reference: dict[str, Resolved] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def describe_revision(run: Run, reference: str) -> Json | None:
+    described = run.remember(f"definition {reference}", lambda: ecs.describe_task_definition(reference))
+    if described:
+        run.journal.images[described["taskDefinitionArn"]] = images_of(described)
+    return described
+
+
+def resolve_revisions(run: Run, target: Target, services: dict[str, Json]) -> Resolution:
+    """`services` are the ACTIVE ones."""
+    request, resolution = target.request, Resolution()
+    running: dict[str, list[str | None]] = {}
+    for entry in request.services + request.tasks:
+        if "taskDefinition" in entry:
+            service = services.get(entry.get("serviceName", ""), {})
+            running.setdefault(entry["taskDefinition"], []).append(service.get("taskDefinition"))
+    released = [arn for release in run.state.releases[-1:] for arn in release.revisions.values()]
+    known: dict[str, list[str]] = {}
+    for arn in target.revisions + released:
+        known.setdefault(family_of(arn), []).append(arn)
+
+    for definition in request.task_definitions:
+        family = definition["family"]
+        in_use = [arn for arn in running.get(family, []) if arn and family_of(arn) == family]
+        resolution.by_reference[family] = _reuse_or_register(run, definition, in_use + known.get(family, []))
+    for reference in sorted(running.keys() - resolution.by_reference.keys()):
+        described = describe_revision(run, reference) if ":" in reference else _newest_usable(run, reference)
+        if described is None:
+            resolution.problems.append(_missing(reference, "ECS has no such revision that this stack may use."))
+            continue
+        arn, family = described["taskDefinitionArn"], described["family"]
+        resolved = Resolved(Revision(family=family, arn=arn), definition_input(described))
+        resolved.is_own = tagged_owner(described) == run.owner
+        if not is_active(described) and set(running[reference]) != {arn}:
+            if run.record.action == "rollback":
+                resolved.revision = Revision(family=family, copy_of=arn)
+                resolved.change = Change(resource=f"task-definition/{family}", change="create")
+            else:
+                resolution.problems.append(_missing(reference, f"{short_name(arn)} has been deregistered."))
+        resolution.by_reference[reference] = resolved
+    return resolution
+
+
+def _reuse_or_register(run: Run, definition: Json, candidates: list[str]) -> Resolved:
+    family, wanted = definition["family"], definition_digest(definition)
+    resolved = Resolved(Revision(family=family, in_request=True), definition)
+    owned, before = run.state.families.get(family), None
+    for arn in dict.fromkeys([*candidates, *([owned.latest] if owned and owned.latest else [])]):
+        described = describe_revision(run, arn)
+        if described is None:
+            continue
+        found, tagged = definition_input(described), tagged_owner(described)
+        before = before or found
+        # The recorded digest still matches if ECS has begun to fill in a default that we do not know.
+        is_same = definition_digest(found) == wanted or bool(owned and (owned.latest, owned.digest) == (arn, wanted))
+        put, remove = tag_changes(definition.get("tags", []), owned.tags if owned else [], found.get("tags", []))
+        if is_same and is_active(described) and (tagged == run.owner or (tagged is None and not put)):
+            resolved.revision.arn, resolved.is_own = arn, tagged is not None
+            if resolved.is_own and (put or remove):
+                resolved.revision.retag = True
+                tags = FieldChange(field="tags", before=found.get("tags"), after=definition.get("tags"))
+                resolved.change = _change(family, [tags])
+            return resolved
+    resolved.change = _change(family, definition_differences(before, definition) if before else None)
+    return resolved
+
+
+def _newest_usable(run: Run, family: str) -> Json | None:
+    """Stacks share families, and another stack's revision is no part of this one."""
+    for arn in ecs.list_revisions(family):
+        described = describe_revision(run, arn)
+        if described and is_active(described) and tagged_owner(described) in (None, run.owner):
+            return described
+    return None
+
+
+def _change(family: str, details: list[FieldChange] | None) -> Change:
+    return Change(
+        resource=f"task-definition/{family}",
+        change="update" if details else "create",
+        fields=[detail.field for detail in details or []],
+        details=details or [],
+    )
+
+
+def _missing(reference: str, evidence: str) -> Problem:
+    remedy = "Add the definition to taskDefinitions, or name an ACTIVE revision."
+    resource = f"task-definition/{short_name(reference)}"
+    return Problem(code="TaskDefinitionMissing", resource=resource, evidence=evidence, remedy=remedy)
+
+
+def find_strays(run: Run, name: str, family: OwnedFamily) -> None:
+    """Add revisions that the stack registered without hearing back. Only their tags tell."""
+    for arn in ecs.list_revisions(name):
+        if arn in family.revisions:
+            continue
+        is_own, is_older = run.remember(f"stray {arn}", partial(_examine, run, arn, family))
+        if is_older:
+            return
+        if is_own:
+            family.revisions.append(arn)
+
+
+def _examine(run: Run, arn: str, family: OwnedFamily) -> tuple[bool, bool]:
+    described = ecs.describe_task_definition(arn) or {}
+    return tagged_owner(described) == run.owner, described.get("registeredAt", run.now) < family.claimed_at - 60

@@ -1,0 +1,187 @@
+"""One run, as a step sees it: its journal, its stack, and the time that is left."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TypeVar
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from ebbtide.decisions.ownership import Owner
+from ebbtide.decisions.redaction import environment_values, redact
+from ebbtide.model.errors import AwsError, Pause, Stop
+from ebbtide.model.journal import Journal, Stage
+from ebbtide.model.records import Attempt, StackHead, StackState
+from ebbtide.model.request import Options, Request
+from ebbtide.model.result import Moment, Outcome, Problem
+from ebbtide.runtime.settings import Settings
+from ebbtide.runtime.telemetry import logger
+
+T = TypeVar("T")
+
+_FORWARD: frozenset[Stage] = frozenset({"lock", "plan", "cluster", "taskDefinitions", "tasks", "services", "rollout"})
+_RESERVE_MILLISECONDS = 20_000
+_MOST_MOMENTS = 2000
+
+
+class Run:
+    def __init__(self, journal: Journal, context: LambdaContext, *, is_stored: bool = True) -> None:
+        self.settings = Settings.load()
+        self.store = self.settings.store
+        self.journal, self.record, self.id = journal, journal.run, journal.run.run_id
+        self.stack = journal.run.stack or ""
+        self.owner = Owner(self.settings.installation, self.stack)
+        self.steps = 0
+        self.resource = f"stack/{self.stack}"
+        """What the step is working on, to name in an error."""
+        self._context = context
+        self._stored_journal = journal.model_dump_json() if is_stored else ""
+        self._stored_state: str | None = None
+        self._has_news = False
+
+    @classmethod
+    def load(cls, run_id: str, context: LambdaContext) -> "Run":
+        journal = Settings.load().store.documents.journal(run_id)
+        if journal is None:
+            raise LookupError(f"The run {run_id} has no journal.")
+        return cls(journal, context)
+
+    @cached_property
+    def head(self) -> StackHead:
+        return self.store.stacks.head(self.stack)
+
+    @cached_property
+    def state(self) -> StackState:
+        state = self.store.documents.state(self.stack)
+        self._stored_state = state.model_dump_json()
+        return state
+
+    @cached_property
+    def request(self) -> Request:
+        return self._request("request")
+
+    @cached_property
+    def desired(self) -> Request:
+        """The whole stack that the request comes to. Known once the run is planned."""
+        return self._request("desired" if self.journal.is_expanded else "request")
+
+    @property
+    def options(self) -> Options:
+        return self.journal.options
+
+    @property
+    def cluster(self) -> str:
+        assert self.journal.cluster, "only a planned run has a cluster"
+        return self.journal.cluster
+
+    @property
+    def role_prefix(self) -> str:
+        _, partition, _, _, account, *_ = self.record.execution_arn.split(":")
+        return f"arn:{partition}:iam::{account}:role/"
+
+    @property
+    def now(self) -> float:
+        return time.time()
+
+    @property
+    def holds_lock(self) -> bool:
+        return self.journal.locked_at is not None and self.head.is_held_by(self.id)
+
+    @property
+    def past_deadline(self) -> bool:
+        return self.journal.deadline is not None and self.now >= self.journal.deadline
+
+    def check_time(self) -> None:
+        if self._context.get_remaining_time_in_millis() < _RESERVE_MILLISECONDS:
+            raise Pause("The step is short of time.")
+
+    def remember(self, key: str, fetch: Callable[[], T]) -> T:
+        if key not in self.journal.memo:
+            self.check_time()
+            self.journal.memo[key] = fetch()
+        known: T = self.journal.memo[key]
+        return known
+
+    @contextmanager
+    def working_on(self, resource: str) -> Iterator[None]:
+        outer, self.resource = self.resource, resource
+        self.check_time()
+        try:
+            yield
+        except AwsError as error:
+            error.resource = error.resource or resource
+            raise
+        self.resource = outer
+
+    def note(self, resource: str, text: str) -> None:
+        timeline = self.journal.timeline
+        timeline.moments.append(Moment(at=datetime.fromtimestamp(self.now, UTC), resource=resource, text=text))
+        if len(timeline.moments) > _MOST_MOMENTS:
+            del timeline.moments[0]
+            timeline.dropped += 1
+        self._has_news = True
+        logger.info(text, resource=resource, stack=self.stack, run_id=self.id)
+
+    def redacted(self, text: str) -> str:
+        return redact(text, self._environment_values)
+
+    def warn(self, warning: Problem) -> None:
+        if warning not in self.journal.warnings:
+            self.journal.warnings.append(warning)
+
+    def report(self, *problems: Problem) -> None:
+        for problem in problems:
+            safe = problem.model_copy(update={"evidence": self.redacted(problem.evidence)})
+            if safe not in self.journal.problems:
+                self.journal.problems.append(safe)
+                self.note(safe.resource, f"{safe.code}: {safe.evidence.splitlines()[0]}")
+
+    def begin_attempt(self) -> None:
+        """From here until it succeeds or is undone, the stack may be something that no release describes."""
+        if self.state.attempt is None or self.state.attempt.restored_at is not None:
+            self.state.attempt = Attempt(run_id=self.id)
+
+    def stop(self, reason: Stop) -> None:
+        """Go no further forward."""
+        journal = self.journal
+        self.report(*reason.problems)
+        journal.memo = {}
+        if journal.undo is not None or journal.stage == "rollBack":
+            journal.outcome, journal.pending = Outcome.FAILED, []
+            journal.rollback_failed = True
+            return
+        journal.verified = journal.earlier_releases is not None and not _FORWARD & set(journal.pending)
+        cluster = journal.cluster_work
+        has_changed = any(each.begun_at for each in journal.rollouts) or bool(cluster and cluster.fields)
+        may_undo = reason.outcome in (Outcome.FAILED, Outcome.CANCELLED) and self.options.on_failure == "rollback"
+        journal.outcome = reason.outcome
+        journal.pending = ["rollBack"] if may_undo and has_changed and not journal.verified else []
+
+    def save(self) -> None:
+        """Write what has changed. The journal goes last: it says that the rest is done."""
+        documents = self.store.documents
+        is_state_loaded = self._stored_state is not None
+        if is_state_loaded and self.holds_lock and (state := self.state.model_dump_json()) != self._stored_state:
+            documents.put_state(self.stack, state)
+            self._stored_state = state
+        if self._has_news:
+            documents.put_timeline(self.id, self.journal.timeline)
+            self._has_news = False
+        if (journal := self.journal.model_dump_json()) != self._stored_journal:
+            documents.put_journal(self.id, journal)
+            self._stored_journal = journal
+
+    def _request(self, name: str) -> Request:
+        request = self.store.documents.request(self.id, name)
+        if request is None:
+            raise LookupError(f"The run {self.id} has no {name} document.")
+        return request
+
+    @cached_property
+    def _environment_values(self) -> set[str]:
+        try:
+            return environment_values(self.desired.to_wire())
+        except LookupError:  # A request that was rejected as it arrived is not stored.
+            return set()

@@ -1,0 +1,40 @@
+"""The installation, as the template describes it to each function."""
+
+import os
+
+from pydantic import BaseModel, ConfigDict
+
+from ebbtide.store import Store
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(alias_generator=lambda name: f"EBBTIDE_{name.upper()}", hide_input_in_errors=True)
+
+    installation: str
+    table: str
+    bucket: str
+    step_seconds: int
+    """The functions' time-out."""
+    deploy_machine: str
+    teardown_machine: str
+    allowed_clusters: str
+    passable_roles: str
+
+    @classmethod
+    def load(cls) -> "Settings":
+        return cls.model_validate(dict(os.environ))
+
+    @property
+    def store(self) -> Store:
+        return Store(self.table, self.bucket)
+
+    @property
+    def cluster_patterns(self) -> list[str]:
+        return self.allowed_clusters.split(",")
+
+    @property
+    def role_patterns(self) -> list[str]:
+        return self.passable_roles.split(",")
+
+    def machine_for(self, action: object) -> str:
+        return self.teardown_machine if action == "teardown" else self.deploy_machine

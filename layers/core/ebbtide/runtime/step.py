@@ -1,0 +1,128 @@
+"""The frame around every step: load the run, confirm the lock, route errors, save, and say what is pending."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from ebbtide.decisions import order, pacing, refusals
+from ebbtide.decisions.explanation import printable
+from ebbtide.model.base import Json
+from ebbtide.model.errors import AwsError, Busy, Denied, Failed, NotYetVisible, Pause, Rejected, Stop
+from ebbtide.model.journal import Stage, Status
+from ebbtide.runtime.run import Run
+from ebbtide.runtime.telemetry import logger
+
+Handler = Callable[[Json, LambdaContext], Json]
+
+_VISIBILITY_SECONDS = 240
+_GRACE_SECONDS = 900
+"""How long AWS may keep a step from working before the run gives up, once its deadline has passed."""
+
+
+@dataclass(frozen=True)
+class Next:
+    is_done: bool = False
+    seconds: int = 0
+    hold: int = 0
+    stage: Stage | None = None
+
+    @classmethod
+    def done(cls) -> "Next":
+        return cls(is_done=True)
+
+    @classmethod
+    def wait(cls, seconds: int) -> "Next":
+        return cls(seconds=seconds)
+
+
+def step(*stages: Stage) -> Callable[[Callable[[Run], Next]], Handler]:
+    def decorate(body: Callable[[Run], Next]) -> Handler:
+        def handler(event: Json, context: LambdaContext) -> Json:
+            status = Status.model_validate(event)
+            run = Run.load(status.run_id, context)
+            run.steps = status.steps
+            if run.journal.locked_at is not None and not run.holds_lock:
+                # Redriven, or left over from an execution that has ended: it may write nothing.
+                return status.model_copy(update={"pending": "finish", "wait_seconds": 0, "error": None}).to_json()
+            if status.error is not None and run.journal.crashed_at_step != status.steps:
+                run.journal.crashed_at_step = status.steps
+                run.stop(Failed(refusals.crash(run.resource, status.error)))
+            # Any other stage means that this step has already run, and its reply was lost.
+            result = _attempt(run, body) if run.journal.stage in stages else Next()
+            run.save()
+            return status_of(run, result).to_json()
+
+        return handler
+
+    return decorate
+
+
+def status_of(run: Run, result: Next) -> Status:
+    journal = run.journal
+    wait, hold = result.seconds, result.hold
+    if journal.deadline is not None and wait:
+        left = journal.deadline - run.now
+        wait = min(wait, int(left) + 1) if left > 0 else wait
+        rollback_time = run.options.timeout_seconds if journal.undo is None and journal.rollouts else 0
+        least = pacing.least_spacing(run.steps, max(left, 0) + rollback_time + _GRACE_SECONDS)
+        hold, wait = max(hold, least), max(wait, least)
+    if journal.stage in ("rollout", "tasks") and wait:
+        wait = max(1, wait - hold)
+    last = "".join(f"{moment.resource}: {moment.text}" for moment in journal.timeline.moments[-1:])
+    return Status(
+        run_id=run.id,
+        stack=journal.run.stack,
+        pending=journal.stage,
+        wait_seconds=max(wait, 1) if journal.stage == "rollout" else wait,
+        hold_seconds=hold,
+        wakeups=run.head.wakeups if journal.locked_at is not None else 0,
+        steps=run.steps + 1,
+        summary=printable(last[:500]),
+    )
+
+
+def _attempt(run: Run, body: Callable[[Run], Next]) -> Next:
+    journal, stage = run.journal, run.journal.stage
+    try:
+        if run.record.takes_lock and journal.outcome is None and stage != "join":
+            order.check_not_cancelled(run.record, run.head)
+        result = body(run)
+    except Stop as reason:
+        run.stop(reason)
+        return Next()
+    except (Pause, AwsError) as error:
+        return _wait_or_stop(run, error)
+    journal.stalled_since = {}
+    if result.is_done:
+        journal.pending.remove(stage)
+        journal.memo = {}
+    elif result.stage:
+        journal.pending[0] = result.stage
+    return result
+
+
+def _wait_or_stop(run: Run, error: Pause | AwsError) -> Next:
+    journal, kind = run.journal, type(error).__name__
+    progress = f"{kind} {run.resource} {len(journal.memo)}"
+    is_news = progress not in journal.stalled_since
+    kept = {key: since for key, since in journal.stalled_since.items() if not key.startswith("Pause")}
+    journal.stalled_since = kept | {progress: journal.stalled_since.get(progress, run.now)}
+    waited = run.now - journal.stalled_since[progress]
+    if isinstance(error, Pause):
+        has_time = not run.past_deadline if journal.deadline is not None else False
+        may_wait, problem = has_time or waited < _GRACE_SECONDS, refusals.unavailable(run.resource, str(error))
+    else:
+        limit = _VISIBILITY_SECONDS if isinstance(error, NotYetVisible) else float("inf")
+        may_wait = isinstance(error, NotYetVisible | Busy) and waited < limit and not run.past_deadline
+        problem = refusals.refusal(error, run.resource)
+    if not may_wait:
+        is_refused_plan = journal.stage == "plan" and isinstance(error, AwsError) and not isinstance(error, Denied)
+        run.stop(Rejected(problem) if is_refused_plan else Failed(problem))
+        return Next()
+    if isinstance(error, Pause):
+        logger.info("Pausing", cause=str(error).partition(": ")[0], stack=run.stack, run_id=run.id)
+    elif is_news:
+        run.note(run.resource, f"waiting: {run.redacted(error.message)}")
+    return Next.wait(pacing.retry_seconds(waited, zlib.crc32(f"{run.id}{run.steps}".encode())))

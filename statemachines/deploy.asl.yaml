@@ -1,0 +1,405 @@
+Comment: Deploys, rolls back, cancels, freezes or disowns an ECS stack. The input is the request.
+# Each step answers with the stage that is pending and how long to wait. A Choice stands before each stage, so one
+# with nothing to do is skipped, and a run that has stopped falls through to its end.
+StartAt: Accept request
+States:
+  Accept request:
+    Type: Task
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters:
+      FunctionName: "${AcceptRequest}"
+      Payload:
+        machine: deploy
+        input.$: $
+        executionArn.$: $$.Execution.Id
+        name.$: $$.Execution.Name
+        startedAt.$: $$.Execution.StartTime
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], Next: Crashed}]
+    Next: Is it a repeat
+
+  Is it a repeat:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: join}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait for the first run
+      - {Variable: $.pending, StringEquals: join, Next: Join run}
+    Default: Is it a control
+  Wait for the first run: {Type: Wait, SecondsPath: $.waitSeconds, Next: Join run}
+  Join run:
+    Type: Task
+    Comment: A repeated requestId shares the first run's result.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${JoinRun}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Is it a repeat
+
+  Is it a control:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: control}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait to control
+      - {Variable: $.pending, StringEquals: control, Next: Control stack}
+    Default: Is the lock needed
+  Wait to control: {Type: Wait, SecondsPath: $.waitSeconds, Next: Control stack}
+  Control stack:
+    Type: Task
+    Comment: Cancel, freeze or unfreeze. These take no lock.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${ControlStack}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Is it a control
+
+  Is the lock needed:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: lock}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait for the turn
+      - {Variable: $.pending, StringEquals: lock, Next: Acquire lock}
+    Default: Is a plan needed
+  Wait for the turn: {Type: Wait, SecondsPath: $.waitSeconds, Next: Acquire lock}
+  Acquire lock:
+    Type: Task
+    Comment: One run at a time on a stack, oldest request first.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${AcquireLock}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Is the lock needed
+
+  Is a plan needed:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: plan}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait to plan
+      - {Variable: $.pending, StringEquals: plan, Next: Plan changes}
+    Default: Does the cluster change
+  Wait to plan: {Type: Wait, SecondsPath: $.waitSeconds, Next: Plan changes}
+  Plan changes:
+    Type: Task
+    Comment: Compares the request with ECS. Nothing has been touched until this ends.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${PlanChanges}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Is a plan needed
+
+  Does the cluster change:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: cluster}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait for the cluster
+      - {Variable: $.pending, StringEquals: cluster, Next: Ensure cluster}
+    Default: Are revisions needed
+  Wait for the cluster: {Type: Wait, SecondsPath: $.waitSeconds, Next: Ensure cluster}
+  Ensure cluster:
+    Type: Task
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${EnsureCluster}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Roll back}]
+    Next: Does the cluster change
+
+  Are revisions needed:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: taskDefinitions}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait to register
+      - {Variable: $.pending, StringEquals: taskDefinitions, Next: Register task definitions}
+    Default: Are there one-off tasks
+  Wait to register: {Type: Wait, SecondsPath: $.waitSeconds, Next: Register task definitions}
+  Register task definitions:
+    Type: Task
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${RegisterTaskDefinitions}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Roll back}]
+    Next: Are revisions needed
+
+  Are there one-off tasks:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: tasks}, {Variable: $.holdSeconds, NumericGreaterThan: 0}]
+        Next: Space out task checks
+      - And: [{Variable: $.pending, StringEquals: tasks}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Await a task event
+      - {Variable: $.pending, StringEquals: tasks, Next: Run tasks}
+    Default: Are services to roll
+  Space out task checks: {Type: Wait, SecondsPath: $.holdSeconds, Next: Await a task event}
+  Await a task event:
+    Type: Task
+    Comment: An ECS event ends this wait early. Without one it times out, so a lost event costs only time.
+    Resource: arn:${Partition}:states:::lambda:invoke.waitForTaskToken
+    Parameters: {FunctionName: "${AwaitEvent}", Payload: {status.$: $, taskToken.$: $$.Task.Token}}
+    TimeoutSecondsPath: $.waitSeconds
+    ResultPath: null
+    Catch:
+      - {ErrorEquals: [States.Timeout], ResultPath: null, Next: Run tasks}
+      - {ErrorEquals: [States.ALL], ResultPath: null, Next: Wait without task events}
+    Next: Run tasks
+  Wait without task events: {Type: Wait, SecondsPath: $.waitSeconds, Next: Run tasks}
+  Run tasks:
+    Type: Task
+    Comment: In order, before any service changes. Only an explicit exit code 0 goes on.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${RunTasks}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Roll back}]
+    Next: Are there one-off tasks
+
+  Are services to roll:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: services}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait while DRAINING
+      - {Variable: $.pending, StringEquals: services, Next: Apply services}
+      - And: [{Variable: $.pending, StringEquals: rollout}, {Variable: $.holdSeconds, NumericGreaterThan: 0}]
+        Next: Let events gather
+      - {Variable: $.pending, StringEquals: rollout, Next: Await an event}
+    Default: Has it failed
+  Wait while DRAINING: {Type: Wait, SecondsPath: $.waitSeconds, Next: Apply services}
+  Apply services:
+    Type: Task
+    Comment: Each service whose dependencies are serving. After a failure, the way back.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${ApplyServices}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Roll back}]
+    Next: Are services to roll
+  Let events gather: {Type: Wait, SecondsPath: $.holdSeconds, Next: Await an event}
+  Await an event:
+    Type: Task
+    Comment: An ECS event ends this wait early. Without one it times out, so a lost event costs only time.
+    Resource: arn:${Partition}:states:::lambda:invoke.waitForTaskToken
+    Parameters: {FunctionName: "${AwaitEvent}", Payload: {status.$: $, taskToken.$: $$.Task.Token}}
+    TimeoutSecondsPath: $.waitSeconds
+    ResultPath: null
+    Catch:
+      - {ErrorEquals: [States.Timeout], ResultPath: null, Next: Check rollout}
+      - {ErrorEquals: [States.ALL], ResultPath: null, Next: Wait without events}
+    Next: Check rollout
+  Wait without events: {Type: Wait, SecondsPath: $.waitSeconds, Next: Check rollout}
+  Check rollout:
+    Type: Task
+    Comment: Judges each service by its deployment id, and diagnoses stopped tasks.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${CheckRollout}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Roll back}]
+    Next: Are services to roll
+
+  Has it failed:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: rollBack}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait to roll back
+      - {Variable: $.pending, StringEquals: rollBack, Next: Roll back}
+    Default: Are services to prune
+  Wait to roll back: {Type: Wait, SecondsPath: $.waitSeconds, Next: Roll back}
+  Roll back:
+    Type: Task
+    Comment: Plans the way back. The stages above then take it, and check it like any rollout.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${RollBack}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Are revisions needed
+
+  Are services to prune:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: deleteServices}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait while pruned services drain
+      - {Variable: $.pending, StringEquals: deleteServices, Next: Delete services}
+    Default: Is the cluster to settle
+  Wait while pruned services drain: {Type: Wait, SecondsPath: $.waitSeconds, Next: Delete services}
+  Delete services:
+    Type: Task
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${DeleteServices}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Are services to prune
+
+  Is the cluster to settle:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: settleCluster}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait to settle
+      - {Variable: $.pending, StringEquals: settleCluster, Next: Settle cluster}
+    Default: Are revisions surplus
+  Wait to settle: {Type: Wait, SecondsPath: $.waitSeconds, Next: Settle cluster}
+  Settle cluster:
+    Type: Task
+    Comment: Detaches capacity providers that no service needs now, or restores settings.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${EnsureCluster}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Is the cluster to settle
+
+  Are revisions surplus:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: revisions}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait to deregister
+      - {Variable: $.pending, StringEquals: revisions, Next: Deregister task definitions}
+    Default: Is it a disown
+  Wait to deregister: {Type: Wait, SecondsPath: $.waitSeconds, Next: Deregister task definitions}
+  Deregister task definitions:
+    Type: Task
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${DeregisterTaskDefinitions}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Are revisions surplus
+
+  Is it a disown:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: disown}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait to disown
+      - {Variable: $.pending, StringEquals: disown, Next: Disown stack}
+    Default: Finish run
+  Wait to disown: {Type: Wait, SecondsPath: $.waitSeconds, Next: Disown stack}
+  Disown stack:
+    Type: Task
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${DisownStack}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Is it a disown
+
+  Finish run:
+    Type: Task
+    Comment: Stores the result, frees the stack and publishes Run Finished.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${FinishRun}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], Next: Crashed}]
+    Next: Is the outcome green
+  Is the outcome green:
+    Type: Choice
+    Choices: [{Variable: $.isGreen, BooleanEquals: true, Next: Green}]
+    Default: Red
+  Green: {Type: Succeed, OutputPath: $.result}
+  Red: {Type: Fail, ErrorPath: $.outcome, CausePath: $.explanation}
+  Crashed:
+    Type: Fail
+    Error: FAILED
+    Cause: Ebbtide could not begin or finish this run. The failed step above has the error. The run's result follows
+      as a Run Finished event, and sending the request again is safe.

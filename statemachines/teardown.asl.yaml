@@ -1,0 +1,242 @@
+Comment: Tears down what an ECS stack owns. The input is the request.
+# Each step answers with the stage that is pending and how long to wait. A Choice stands before each stage, so one
+# with nothing to do is skipped, and a run that has stopped falls through to its end.
+StartAt: Accept request
+States:
+  Accept request:
+    Type: Task
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters:
+      FunctionName: "${AcceptRequest}"
+      Payload:
+        machine: teardown
+        input.$: $
+        executionArn.$: $$.Execution.Id
+        name.$: $$.Execution.Name
+        startedAt.$: $$.Execution.StartTime
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], Next: Crashed}]
+    Next: Is it a repeat
+
+  Is it a repeat:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: join}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait for the first run
+      - {Variable: $.pending, StringEquals: join, Next: Join run}
+    Default: Is the lock needed
+  Wait for the first run: {Type: Wait, SecondsPath: $.waitSeconds, Next: Join run}
+  Join run:
+    Type: Task
+    Comment: A repeated requestId shares the first run's result.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${JoinRun}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Is it a repeat
+
+  Is the lock needed:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: lock}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait for the turn
+      - {Variable: $.pending, StringEquals: lock, Next: Acquire lock}
+    Default: Is a plan needed
+  Wait for the turn: {Type: Wait, SecondsPath: $.waitSeconds, Next: Acquire lock}
+  Acquire lock:
+    Type: Task
+    Comment: One run at a time on a stack, oldest request first.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${AcquireLock}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Is the lock needed
+
+  Is a plan needed:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: plan}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait to plan
+      - {Variable: $.pending, StringEquals: plan, Next: Plan teardown}
+    Default: Are services left
+  Wait to plan: {Type: Wait, SecondsPath: $.waitSeconds, Next: Plan teardown}
+  Plan teardown:
+    Type: Task
+    Comment: Finds what the stack owns. Nothing has been touched until this ends.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${PlanTeardown}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Is a plan needed
+
+  Are services left:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: deleteServices}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait while DRAINING
+      - {Variable: $.pending, StringEquals: deleteServices, Next: Delete services}
+    Default: Are tasks left
+  Wait while DRAINING: {Type: Wait, SecondsPath: $.waitSeconds, Next: Delete services}
+  Delete services:
+    Type: Task
+    Comment: Dependants first. ECS has no event for the end of a drain, so this is a Wait loop.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${DeleteServices}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Are services left
+
+  Are tasks left:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: stopTasks}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait until STOPPED
+      - {Variable: $.pending, StringEquals: stopTasks, Next: Stop tasks}
+    Default: Are instances to release
+  Wait until STOPPED: {Type: Wait, SecondsPath: $.waitSeconds, Next: Stop tasks}
+  Stop tasks:
+    Type: Task
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${StopTasks}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Are tasks left
+
+  Are instances to release:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: instances}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait while instances drain
+      - {Variable: $.pending, StringEquals: instances, Next: Release instances}
+    Default: Is the cluster left
+  Wait while instances drain: {Type: Wait, SecondsPath: $.waitSeconds, Next: Release instances}
+  Release instances:
+    Type: Task
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${ReleaseInstances}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Are instances to release
+
+  Is the cluster left:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: deleteCluster}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait for the cluster
+      - {Variable: $.pending, StringEquals: deleteCluster, Next: Delete cluster}
+    Default: Are revisions left
+  Wait for the cluster: {Type: Wait, SecondsPath: $.waitSeconds, Next: Delete cluster}
+  Delete cluster:
+    Type: Task
+    Comment: Or names everything that keeps it.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${DeleteCluster}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Is the cluster left
+
+  Are revisions left:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: revisions}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait to deregister
+      - {Variable: $.pending, StringEquals: revisions, Next: Deregister task definitions}
+    Default: Finish run
+  Wait to deregister: {Type: Wait, SecondsPath: $.waitSeconds, Next: Deregister task definitions}
+  Deregister task definitions:
+    Type: Task
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${DeregisterTaskDefinitions}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Are revisions left
+
+  Finish run:
+    Type: Task
+    Comment: Stores the result, frees the stack and publishes Run Finished.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters: {FunctionName: "${FinishRun}", Payload.$: $}
+    OutputPath: $.Payload
+    Retry:
+      - ErrorEquals: [Pause, Lambda.ServiceException, Lambda.AWSLambdaException, Lambda.SdkClientException,
+          Lambda.TooManyRequestsException, Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError]
+        IntervalSeconds: 2
+        MaxAttempts: 8
+        MaxDelaySeconds: 30
+        JitterStrategy: FULL
+    Catch: [{ErrorEquals: [States.ALL], Next: Crashed}]
+    Next: Is the outcome green
+  Is the outcome green:
+    Type: Choice
+    Choices: [{Variable: $.isGreen, BooleanEquals: true, Next: Green}]
+    Default: Red
+  Green: {Type: Succeed, OutputPath: $.result}
+  Red: {Type: Fail, ErrorPath: $.outcome, CausePath: $.explanation}
+  Crashed:
+    Type: Fail
+    Error: FAILED
+    Cause: Ebbtide could not begin or finish this run. The failed step above has the error. The run's result follows
+      as a Run Finished event, and sending the request again is safe.
