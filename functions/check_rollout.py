@@ -64,7 +64,7 @@ def _gather_failures(run: Run, watched: list[Rollout], services: dict[str, Json]
     awaited = {f"service:{each.name}" for each in run.journal.active if each.phase != "failed" and each.kind != "keep"}
     watched_groups = {f"service:{each.name}" for each in watched}
     for task in stopped_tasks(run.cluster, [each.name for each in by_deployment.values()], set(examined)):
-        rollout, is_known = by_deployment.get(task.get("startedBy")), True
+        rollout, is_known = by_deployment.get(task.get("startedBy", "")), True
         if rollout and (failure := diagnose_task(rollout.resource, task)).at >= rollout.watched_from:
             # Until it has stopped, a task may have neither an exit code nor its final reason.
             is_known = task["lastStatus"] == "STOPPED"

@@ -33,7 +33,7 @@ def handler(run: Run) -> Next:
 
 
 def _service_tasks(run: Run, blocked: set[str]) -> list[Json]:
-    """A service is INACTIVE as soon as its tasks are stopping, and they hold their roles and addresses until STOPPED."""
+    """A service is INACTIVE as soon as its tasks are stopping, and they hold roles and addresses until STOPPED."""
     journal = run.journal
     groups = {f"service:{name}" for name in {*run.state.services, *(each.name for each in journal.deletions)} - blocked}
     arns = journal.lingering_tasks

@@ -9,7 +9,7 @@ from ebbtide.model.base import Json
 from ebbtide.model.result import Problem, Released
 
 _LOST_PERMISSION = r"not authorized to perform|IAM (permissions policies|trust relationship)|unable to assume"
-_LOST_BALANCER = r"no ACTIVE Load Balancer|LoadBalancerNotFound|TargetGroupNotFound|(target.group|load balancer).* (not found|does not exist)"
+_LOST_BALANCER = r"no ACTIVE Load Balancer|(target.?group|load.?balancer).*(not ?found|does not exist)"
 _GRACE_SECONDS = 30
 _REPEAT_GRACE_SECONDS = 300
 
@@ -81,7 +81,7 @@ def lingering_task(task: Json) -> Problem:
     return Problem(
         code="TaskNotStopped",
         resource=f"task/{short_name(task['taskArn'])}",
-        evidence=f"A task of {short_name(task['taskDefinitionArn'])} was told to stop and is still {task['lastStatus']}.",
+        evidence=f"A task of {short_name(task['taskDefinitionArn'])} is stopping, and still {task['lastStatus']}.",
         remedy="If it runs on EC2, check that the instance's agent is connected. Then run the teardown again.",
     )
 

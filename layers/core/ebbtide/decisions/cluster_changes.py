@@ -28,7 +28,7 @@ def cluster_tag_changes(work: ClusterWork, live: Json) -> tuple[list[Json], list
 
 def provider_arguments(changes: Json, live: Json, *, keep_attached: bool) -> Json | None:
     """For PutClusterCapacityProviders, which replaces both fields at once. None if it would change nothing."""
-    arguments = {name: changes.get(name, live.get(name, [])) for name in PROVIDER_FIELDS}
+    arguments: Json = {name: changes.get(name, live.get(name, [])) for name in PROVIDER_FIELDS}
     if keep_attached:  # A provider cannot leave while tasks run on it, so it stays until the services have moved.
         arguments["capacityProviders"] = sorted({*arguments["capacityProviders"], *live.get("capacityProviders", [])})
     return None if all(is_equivalent(value, live.get(name), name) for name, value in arguments.items()) else arguments

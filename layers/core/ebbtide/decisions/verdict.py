@@ -39,7 +39,7 @@ def is_displaced(rollout: Rollout, service: Json) -> bool:
 
 def judge(rollout: Rollout, service: Json, record: Json | None, now: float) -> Verdict:
     """`service` is ACTIVE, is the stack's own, and is no older than the last write to it."""
-    ours = next((each for each in service.get("deployments", []) if each["id"] == rollout.deployment_id), {})
+    ours: Json = next((each for each in service.get("deployments", []) if each["id"] == rollout.deployment_id), {})
     status = (record or {}).get("status")
     if ours.get("rolloutState") == "FAILED":
         return _failed(rollout, service, record, ours.get("rolloutStateReason", "The deployment FAILED."))

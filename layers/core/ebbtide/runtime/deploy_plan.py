@@ -65,7 +65,7 @@ class DeployPlan:
             elif run.state.owns_cluster:
                 self.warnings.append(_cluster_let_go(resource))
             return
-        self._default_strategy = wanted.get("defaultCapacityProviderStrategy", self._default_strategy)
+        self._default_strategy = wanted.get("defaultCapacityProviderStrategy") or self._default_strategy
         work = self.cluster_work = ClusterWork(desired=wanted)
         if other := ownership.other_owner(cluster, self.claims.get(resource), run.owner):
             self.problems.append(ownership.owned_by_other(resource, other))

@@ -52,7 +52,7 @@ def _last_log_lines(failure: Failure, request: Json | None) -> list[str]:
     if not (failure.task_arn and failure.task_definition and failure.container):
         return []
     definition = ecs.describe_task_definition(failure.task_definition) or {}
-    container = next(
+    container: Json = next(
         (each for each in definition.get("containerDefinitions", []) if each["name"] == failure.container), {}
     )
     options = container.get("logConfiguration", {}).get("options", {})
