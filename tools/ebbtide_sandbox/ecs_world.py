@@ -1,0 +1,90 @@
+"""Connects the ECS model to the clock, the event bus and its neighbours in moto."""
+
+from collections import deque
+from collections.abc import Callable
+from json import dumps, loads
+from random import Random
+
+from ebbtide_sandbox.backends import backend
+from ebbtide_sandbox.calls import AwsFault, Json
+from ebbtide_sandbox.ecs import Ecs, EcsError, check_reply
+from ebbtide_sandbox.functions import Functions
+from ebbtide_sandbox.patches.eventbridge import Bus
+from ebbtide_sandbox.scenario import Scenario
+from ebbtide_sandbox.scheduler import Scheduler
+
+_DIMENSION = "ecs:service:DesiredCount"
+
+
+class EcsWorld:
+    def __init__(self, scheduler: Scheduler, random: Random, bus: Bus, functions: Functions, scenario: Scenario):
+        self.random = random
+        self.target_health: dict[str, dict[tuple[str, int], Json]] = {}
+        self._scheduler = scheduler
+        self._bus = bus
+        self._functions = functions
+        self._due: deque[Callable[[], None]] = deque()
+        self.ecs = Ecs(self, scenario)
+
+    def call(self, operation: str, params: Json) -> Json:
+        try:
+            reply = self.ecs.call(operation, params)
+        except EcsError as error:
+            raise AwsFault(error.code, error.message, error.status, error.fields) from None
+        check_reply(operation, reply)
+        return reply
+
+    def has_service(self, cluster: str, service: str) -> bool:
+        try:
+            found = self.ecs.call("DescribeServices", {"cluster": cluster, "services": [service]})["services"]
+        except EcsError as error:
+            if error.code == "ClusterNotFoundException":
+                return False
+            raise AwsFault(error.code, error.message, error.status) from None
+        return any(service["status"] == "ACTIVE" for service in found)
+
+    def now(self) -> float:
+        return self._scheduler.now
+
+    def call_later(self, delay: float, callback: Callable[[], None]) -> None:
+        def fall_due() -> None:
+            # A seed shuffles activities, but the model's own callbacks keep their order.
+            self._due.append(callback)
+            self._scheduler.spawn(lambda: self._due.popleft()())
+
+        self._scheduler.timer(delay, fall_due)
+
+    def publish(self, detail_type: str, resources: list[str], detail: Json) -> None:
+        self._bus.publish("aws.ecs", detail_type, resources, loads(dumps(detail)))
+
+    def write_log(self, group: str, stream: str, lines: list[str]) -> None:
+        logs = backend("logs")
+        logs.ensure_log_group(group)
+        if stream not in logs.groups[group].streams:
+            logs.create_log_stream(group, stream)
+        logs.put_log_events(group, stream, [{"timestamp": int(self.now() * 1000), "message": line} for line in lines])
+
+    def alarms_firing(self, names: list[str]) -> list[str]:
+        alarms = backend("cloudwatch").alarms
+        return [name for name in names if name in alarms and alarms[name].state_value == "ALARM"]
+
+    def invoke_hook(self, function_arn: str, payload: Json) -> Json | None:
+        try:
+            reply = loads(self._functions.invoke(function_arn, dumps(payload)).reply)
+        except AwsFault:
+            return None
+        return reply if isinstance(reply, dict) else {}
+
+    def set_target_health(self, target_group_arn: str, target_id: str, port: int, health: Json | None) -> None:
+        targets = self.target_health.setdefault(target_group_arn, {})
+        if health is None:
+            targets.pop((target_id, port), None)
+        else:
+            targets[target_id, port] = health
+
+    def service_deleted(self, cluster: str, service: str) -> None:
+        scaling, resource = backend("application-autoscaling"), f"service/{cluster}/{service}"
+        scaling.targets.get(_DIMENSION, {}).pop(resource, None)
+        for policy in [policy for policy in scaling.policies.values() if policy.resource_id == resource]:
+            scaling.delete_scaling_policy(policy.policy_name, "ecs", resource, _DIMENSION)
+        scaling.scheduled_actions = [action for action in scaling.scheduled_actions if action.resource_id != resource]

@@ -1,0 +1,114 @@
+"""The one door through which every AWS call passes: interceptors, IAM, the service, the record."""
+
+import json
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+
+from ebbtide_sandbox.backends import ask_moto
+from ebbtide_sandbox.calls import AwsFault, Call, Json, Kill, LostReply
+from ebbtide_sandbox.functions import Container
+from ebbtide_sandbox.iam.authorizer import Authorizer, Principal
+from ebbtide_sandbox.scheduler import Scheduler
+from ebbtide_sandbox.wire import Reply, Request, fault_reply, json_reply
+
+Interceptor = Callable[[Call], object]
+JsonService = Callable[[str, Json], Json | None]
+
+
+class Gateway:
+    def __init__(self, scheduler: Scheduler, authorizer: Authorizer) -> None:
+        self.calls: list[Call] = []
+        self.before: list[Interceptor] = []
+        self.after: list[Interceptor] = []
+        self.services: dict[str, JsonService] = {}  # These go before moto, which gets what they answer with None.
+        self.after_moto: dict[str, Callable[[], None]] = {}
+        self._scheduler = scheduler
+        self._authorizer = authorizer
+        self._other_threads = threading.RLock()
+
+    def handle(self, request: Request) -> Reply:
+        with nullcontext() if self._scheduler.on_own_thread else self._other_threads:
+            try:
+                return self._handle(request)
+            except LostReply:
+                raise
+            except Exception as crash:
+                # The caller may well swallow the error, so the sandbox also raises it when it closes.
+                self._scheduler.crashes.append(crash)
+                return fault_reply(request.protocol, AwsFault("SandboxError", repr(crash)))
+
+    def _handle(self, request: Request) -> Reply:
+        self._scheduler.preempt()
+        activity = self._scheduler.current
+        container = activity.surroundings
+        principal = container.principal if isinstance(container, Container) else self._authorizer.client
+        call = Call(self._scheduler.now, principal.name, request.service, request.operation, request.params)
+        if activity.in_interceptor:
+            principal = Principal(principal.name)
+
+        early = self._intercept(self.before, call)
+        call.time = self._scheduler.now
+        self.calls.append(call)
+        if isinstance(early, AwsFault):
+            reply = fault_reply(request.protocol, early)
+        else:
+            reply = self._answer(principal, call, request)
+        call.error = reply.error
+
+        fault = self._intercept(self.after, call) or early
+        if isinstance(fault, LostReply):
+            call.error = "LostReply"
+            raise fault
+        if fault:
+            call.error = fault.code
+            return fault_reply(request.protocol, fault)
+        return reply
+
+    def _answer(self, principal: Principal, call: Call, request: Request) -> Reply:
+        try:
+            self._authorizer.authorize(principal, call)
+            if service := self.services.get(request.service):
+                document = service(request.operation, json.loads(request.body or b"{}"))
+                if document is not None:
+                    self._authorizer.observe(call, document)
+                    return json_reply(document)
+            reply = ask_moto(request)
+            if reply.status == 404:
+                self._authorizer.authorize_not_found(principal, call)
+        except AwsFault as fault:
+            return fault_reply(request.protocol, fault)
+        if react := self.after_moto.get(request.service):
+            react()
+        return reply
+
+    def _intercept(self, interceptors: list[Interceptor], call: Call) -> AwsFault | LostReply | None:
+        if not interceptors or self._scheduler.current.in_interceptor:
+            return None
+        try:
+            with self._as_the_test():
+                for interceptor in list(interceptors):
+                    interceptor(call)
+        except (AwsFault, LostReply) as fault:
+            return fault
+        return None
+
+    @contextmanager
+    def _as_the_test(self) -> Iterator[None]:
+        """An interceptor runs on its victim's stack, but with neither its role, environment nor log."""
+        activity = self._scheduler.current
+        container, activity.surroundings = activity.surroundings, None
+        activity.in_interceptor = True
+        if container:
+            container.__exit__(None, None, None)
+        try:
+            yield
+        except Kill:
+            if container:
+                activity.doom = Kill
+            raise
+        finally:
+            activity.in_interceptor = False
+            activity.surroundings = container
+            if container:
+                container.__enter__()

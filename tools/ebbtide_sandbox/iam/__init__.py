@@ -1,0 +1,1 @@
+"""Checks calls against the policies in a template."""

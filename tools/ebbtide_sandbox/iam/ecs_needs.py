@@ -1,0 +1,139 @@
+"""The permissions that an ECS call needs, after AWS's Service Authorization Reference."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ebbtide_sandbox.calls import Call, Json
+from ebbtide_sandbox.iam.needs import Need, arn
+
+_ON_CLUSTER = {
+    "DeleteCluster",
+    "UpdateCluster",
+    "UpdateClusterSettings",
+    "PutClusterCapacityProviders",
+    "ListContainerInstances",
+    "RegisterContainerInstance",
+    "DeregisterContainerInstance",
+}
+_IN_CLUSTER = {
+    "CreateService": ("service", "serviceName"),
+    "UpdateService": ("service", "service"),
+    "DeleteService": ("service", "service"),
+    "DescribeServices": ("service", "services"),
+    "ListServiceDeployments": ("service", "service"),
+    "DescribeTasks": ("task", "tasks"),
+    "StopTask": ("task", "task"),
+    "DescribeContainerInstances": ("container-instance", "containerInstances"),
+    "UpdateContainerInstancesState": ("container-instance", "containerInstances"),
+}
+_IN_REGION = {
+    "CreateCluster": ("cluster", "clusterName"),
+    "DescribeClusters": ("cluster", "clusters"),
+    "CreateCapacityProvider": ("capacity-provider", "name"),
+    "UpdateCapacityProvider": ("capacity-provider", "name"),
+    "DeleteCapacityProvider": ("capacity-provider", "capacityProvider"),
+    "DescribeCapacityProviders": ("capacity-provider", "capacityProviders"),
+    "DeleteTaskDefinitions": ("task-definition", "taskDefinitions"),
+    "TagResource": ("", "resourceArn"),
+    "UntagResource": ("", "resourceArn"),
+    "ListTagsForResource": ("", "resourceArn"),
+}
+_OF_SERVICE = ("serviceDeploymentArn", "serviceDeploymentArns", "serviceRevisionArns")
+_CREATING = {"CreateCluster", "CreateService", "RegisterTaskDefinition", "RunTask", "CreateCapacityProvider"}
+_TASK_ROLES = ("taskRoleArn", "executionRoleArn")
+
+
+class EcsNeeds:
+    def __init__(self) -> None:
+        self._definitions: dict[str, tuple[str, list[str]]] = {}  # ARN and roles, by family and family:revision.
+
+    def observe(self, call: Call, reply: Json) -> None:
+        """Running a task definition passes its roles, which the request does not name."""
+        if call.operation == "RegisterTaskDefinition":
+            definition = reply["taskDefinition"]
+            known = definition["taskDefinitionArn"], [definition[key] for key in _TASK_ROLES if definition.get(key)]
+            self._definitions[definition["family"]] = self._definitions[_last(known[0])] = known
+
+    def of(self, call: Call) -> Iterator[Need]:
+        operation, params = call.operation, call.params
+        action, cluster = f"ecs:{operation}", _last(params.get("cluster") or "default")
+        context = _tag_context(params)
+        definition, task_roles = "", [params[key] for key in _TASK_ROLES if params.get(key)]
+        if operation in ("CreateService", "UpdateService", "RunTask") and params.get("taskDefinition"):
+            name = _last(params["taskDefinition"])
+            unseen = arn("ecs", f"task-definition/{name}{'' if ':' in name else ':*'}"), task_roles
+            definition, task_roles = self._definitions.get(name, unseen)
+            context["ecs:task-definition"] = definition
+        if operation in _IN_CLUSTER or operation in ("RunTask", "ListServices", "ListTasks"):
+            context["ecs:cluster"] = arn("ecs", f"cluster/{cluster}")
+
+        if parts := [part for key in _OF_SERVICE for part in _listed(params.get(key))]:
+            for part in parts:
+                yield from _service_part_needs(action, part)
+            return
+        resources = [definition] if operation == "RunTask" else _resources(operation, params, cluster)
+        yield from (Need(action, resource, context) for resource in resources)
+
+        if operation in _CREATING:
+            created = arn("ecs", f"task/{cluster}/*") if operation == "RunTask" else resources[0]
+            if params.get("tags"):
+                yield Need("ecs:TagResource", created, _tag_context(params) | {"ecs:CreateAction": operation})
+        overrides = params.get("overrides") or {}
+        for role in [*task_roles, *(overrides[key] for key in _TASK_ROLES if overrides.get(key))]:
+            yield _pass_role(role, "ecs-tasks.amazonaws.com")
+        for role in _infrastructure_roles(params):
+            yield _pass_role(role, "ecs.amazonaws.com")
+
+
+def _resources(operation: str, params: Json, cluster: str) -> list[str]:
+    if operation in _ON_CLUSTER:
+        return [arn("ecs", f"cluster/{cluster}")]
+    if operation == "RegisterTaskDefinition":
+        return [arn("ecs", f"task-definition/{params.get('family')}:*")]
+    if operation in _IN_CLUSTER:
+        kind, key = _IN_CLUSTER[operation]
+        return [arn("ecs", f"{kind}/{cluster}/{_last(name)}") for name in _listed(params.get(key)) or ["*"]]
+    if operation in _IN_REGION:
+        kind, key = _IN_REGION[operation]
+        names = _listed(params.get(key)) or ["default" if kind == "cluster" else "*"]
+        return [name if name.startswith("arn:") else arn("ecs", f"{kind}/{name}") for name in names]
+    return ["*"]
+
+
+def _service_part_needs(action: str, part: str) -> Iterator[Need]:
+    """A deployment or revision is authorised both as itself and as its service."""
+    cluster, service = [*part.split("/")[1:3], "", ""][:2]
+    service_arn = arn("ecs", f"service/{cluster}/{service}")
+    context = {"ecs:cluster": arn("ecs", f"cluster/{cluster}"), "ecs:service": service_arn}
+    yield Need(action, service_arn, context)
+    yield Need(action, part, context)
+
+
+def _tag_context(params: Json) -> Json:
+    tags = {tag.get("key"): tag.get("value", "") for tag in params.get("tags") or []}
+    return {"aws:TagKeys": params.get("tagKeys") or list(tags), **{f"aws:RequestTag/{k}": v for k, v in tags.items()}}
+
+
+def _infrastructure_roles(value: Any) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _infrastructure_roles(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key in ("role", "roleArn", "infrastructureRoleArn") and item and isinstance(item, str):
+                yield item
+            elif key not in ("containerDefinitions", "hookDetails", "options"):  # These hold the user's own keys.
+                yield from _infrastructure_roles(item)
+
+
+def _pass_role(role: str, service: str) -> Need:
+    resource = role if role.startswith("arn:") else arn("iam", f"role/{role.lstrip('/')}")
+    return Need("iam:PassRole", resource, {"iam:PassedToService": service})
+
+
+def _listed(value: Any) -> list[str]:
+    return [value] if isinstance(value, str) else list(value or [])
+
+
+def _last(name_or_arn: str) -> str:
+    return name_or_arn.rpartition("/")[2]
