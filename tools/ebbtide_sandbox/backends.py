@@ -93,16 +93,37 @@ class Snapshot:
         self._services = list(BackendDict._instances)  # type: ignore[misc]
         self._bucket_accounts = dict(s3_backends.bucket_accounts)
         saved = io.BytesIO()
-        _Pickler(saved).dump([dict(service[ACCOUNT]) for service in self._services])
+        self._keys: list[Any] = []
+        _Pickler(saved, self._keys).dump([dict(service[ACCOUNT]) for service in self._services])
         self._state = saved.getvalue()
 
     def restore(self) -> None:
-        for service, regions in zip(self._services, pickle.loads(self._state), strict=True):
+        for service, regions in zip(self._services, _Unpickler(self._state, self._keys).load(), strict=True):
             service[ACCOUNT].update(regions)
         s3_backends.bucket_accounts.update(self._bucket_accounts)
 
 
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, state: bytes, keys: list[Any]) -> None:
+        super().__init__(io.BytesIO(state))
+        self._keys = keys
+
+    def persistent_load(self, index: int) -> Any:
+        return self._keys[index]
+
+
 class _Pickler(pickle.Pickler):
+    def __init__(self, file: io.BytesIO, keys: list[Any]) -> None:
+        super().__init__(file)
+        self._keys = keys
+
+    def persistent_id(self, value: Any) -> int | None:
+        """SNS's signing key and certificate cannot be pickled. They never change, so they are shared."""
+        if not type(value).__module__.startswith("cryptography."):
+            return None
+        self._keys.append(value)
+        return len(self._keys) - 1
+
     def reducer_override(self, value: Any) -> Any:
         if type(value) in _LOCKS:
             return _LOCKS[type(value)], ()

@@ -35,13 +35,8 @@ class EcsWorld:
         return reply
 
     def has_service(self, cluster: str, service: str) -> bool:
-        try:
-            found = self.ecs.call("DescribeServices", {"cluster": cluster, "services": [service]})["services"]
-        except EcsError as error:
-            if error.code == "ClusterNotFoundException":
-                return False
-            raise AwsFault(error.code, error.message, error.status) from None
-        return any(service["status"] == "ACTIVE" for service in found)
+        found = self.ecs.service(cluster, service)
+        return found is not None and found["status"] == "ACTIVE"
 
     def now(self) -> float:
         return self._scheduler.now
