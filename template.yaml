@@ -693,6 +693,9 @@ Resources:
         - !Ref ReadOccupantsPolicy
         - Statement:
             - Effect: Allow
+              Action: [ecs:DescribeCapacityProviders]
+              Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
+            - Effect: Allow
               Action: [ecs:DeleteCluster]
               Resource: !Split [",", !Sub ["arn:*:ecs:*:*:cluster/${Names}",
                 {Names: !Join [",arn:*:ecs:*:*:cluster/", !Ref AllowedClusters]}]]
