@@ -30,6 +30,7 @@ Behaviour = Literal[
     "stuck-pending",
     "start-failure",
     "no-exit-code",
+    "long-running",
 ]
 
 
@@ -84,6 +85,7 @@ class InjectedError(Section):
 class StaleReads(Section):
     seconds: Seconds = 0
     probability: Probability = 1.0
+    exact: bool = False
 
 
 class Switches(Section):

@@ -1,0 +1,1 @@
+"""One function for each ECS operation, named after it."""
