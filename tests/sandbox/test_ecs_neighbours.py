@@ -71,3 +71,24 @@ def test_the_models_refusals_arrive_as_typed_errors(probe):
     with refused("ClusterNotFoundException"):
         probe.client("ecs").list_services(cluster="missing")
     assert probe.calls[-1].error == "ClusterNotFoundException"
+
+
+def test_a_firing_alarm_fails_a_deployment(probe):
+    alarms = {"alarmNames": [probe.outputs["Alarm"]], "enable": True, "rollback": False}
+    ecs = create_service(probe, deploymentConfiguration={"alarms": alarms})
+    probe.advance(600)
+    ecs.update_service(cluster="shop", service="web", forceNewDeployment=True)
+    probe.advance(10)
+    probe.client("cloudwatch").set_alarm_state(AlarmName=probe.outputs["Alarm"], StateValue="ALARM", StateReason="x")
+    probe.advance(120)
+    assert probe.ecs.service("shop", "web")["deployments"][0]["rolloutState"] == "FAILED"
+
+
+def test_a_lifecycle_hook_invokes_its_function(probe):
+    function = probe.client("lambda").get_function(FunctionName=probe.outputs["Worker"])["Configuration"]
+    hook = {"hookTargetArn": function["FunctionArn"], "roleArn": function["Role"], "lifecycleStages": ["PRE_SCALE_UP"]}
+    ecs = create_service(probe, deploymentConfiguration={"strategy": "BLUE_GREEN", "lifecycleHooks": [hook]})
+    probe.advance(600)
+    ecs.update_service(cluster="shop", service="web", forceNewDeployment=True)
+    probe.advance(60)
+    assert probe.invoked("Worker")[0].event["lifecycleStage"] == "PRE_SCALE_UP"

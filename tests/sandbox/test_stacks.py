@@ -100,3 +100,21 @@ def test_only_one_sandbox_is_open_at_a_time(probe):
     with pytest.raises(SandboxError, match="already open"), Probe():
         pass
     assert probe.invoke({})["results"] == []
+
+
+def test_dynamodb_returns_every_type_as_it_was_stored(probe):
+    dynamodb, table = probe.client("dynamodb"), probe.outputs["Table"]
+    nested = {"L": [{"N": "1.5"}, {"BOOL": False}, {"NULL": True}, {"M": {"S": {"S": ""}}}]}
+    item = {"id": {"S": "a"}, "nested": nested, "bytes": {"B": b"\x00\xff"}, "names": {"SS": ["x"]}}
+    dynamodb.put_item(TableName=table, Item=item)
+    assert dynamodb.get_item(TableName=table, Key={"id": item["id"]})["Item"] == item
+
+
+def test_the_real_template_loads_with_its_machines_and_policies():
+    with Sandbox() as sandbox:
+        machines = sandbox.client("stepfunctions").list_state_machines()["stateMachines"]
+    assert {machine["stateMachineArn"] for machine in machines} == {
+        sandbox.outputs["DeployStateMachineArn"],
+        sandbox.outputs["TeardownStateMachineArn"],
+    }
+    assert "ecs:DeleteService" in {action for _, action in sandbox.granted}

@@ -17,6 +17,7 @@ from botocore.client import BaseClient
 from botocore.endpoint import Endpoint
 from botocore.exceptions import ConnectionClosedError
 from botocore.httpchecksum import AwsChunkedWrapper
+from botocore.retries.quota import RetryQuota
 from botocore.signers import RequestSigner
 from urllib3 import HTTPResponse
 
@@ -33,6 +34,8 @@ def route_clients(patcher: Patcher, handle: Callable[[Request], Reply]) -> None:
     _hook_botocore()
     _destination.append(handle)
     patcher.callback(_destination.clear)
+    # Cached clients outlive a sandbox, so one run's faults would use up the retries of the next.
+    patcher.set(RetryQuota, "acquire", lambda *_: True)
 
     @patcher.around(RequestSigner, "sign")
     def sign(original: Any, *args: Any, **kwargs: Any) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from moto.core import base_backend, responses
 from moto.core.base_backend import AccountSpecificBackend
+from moto.core.serialize import BaseJSONSerializer
 from moto.stepfunctions.parser.asl.component.common.path import result_path
 from moto.stepfunctions.parser.asl.component.eval_component import EvalComponent
 from moto.stepfunctions.parser.asl.parse.asl_parser import AmazonStateLanguageParser
@@ -27,6 +28,14 @@ def apply(patcher: Patcher) -> None:
     patcher.set(AmazonStateLanguageParser, "parse", staticmethod(_parse_definition))
     patcher.set(responses.BaseResponse, "get_current_account", lambda _: ACCOUNT)
     patcher.set(AccountSpecificBackend, "_generate_regions", lambda *_: [REGION])
+
+    @patcher.around(BaseJSONSerializer, "_serialize_type_structure")
+    def serialize(original: Any, serializer: Any, serialized: Any, value: Any, shape: Any, key: str) -> None:
+        # moto would look for all ten types of a DynamoDB value, each under several spellings.
+        if shape.name == "AttributeValue" and isinstance(value, dict) and value.keys() in ({"S"}, {"N"}, {"BOOL"}):
+            serialized[key] = value
+        else:
+            original(serializer, serialized, value, shape, key)
 
     # These ids are drawn once per process, so they must not come from a sandbox's seed.
     patcher.set(EvalComponent, "heap_key", property(lambda component: str(id(component))))
