@@ -11,7 +11,7 @@ from ebbtide.runtime.step import Next, step
 def handler(run: Run) -> Next:
     stacks, holder = run.store.stacks, run.head.lock_run_id
     queue = [each.run_id for each in run.store.runs.open_runs(run.stack) if each.takes_lock]
-    if run.id not in queue or run.store.documents.result(run.id):
+    if run.id not in queue:
         evidence, remedy = "The execution ended before its turn came.", "Send the request again."
         raise Cancelled(Problem(code="Aborted", resource=run.resource, evidence=evidence, remedy=remedy))
     if holder and holder not in queue:

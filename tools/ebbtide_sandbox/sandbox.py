@@ -106,6 +106,7 @@ class Sandbox:
         self.ecs = world.ecs
         self.calls = gateway.calls
         self.events = bus.events
+        self.publish = bus.publish
         self.undelivered = bus.undelivered
         self.logs = functions.logs
         self.invocations = functions.invocations

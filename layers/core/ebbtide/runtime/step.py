@@ -43,8 +43,7 @@ def step(*stages: Stage) -> Callable[[Callable[[Run], Next]], Handler]:
             status = Status.model_validate(event)
             run = Run.load(status.run_id, context)
             run.steps = status.steps
-            if run.journal.locked_at is not None and not run.holds_lock:
-                # Redriven, or left over from an execution that has ended: it may write nothing.
+            if _is_left_over(run):
                 return status.model_copy(update={"pending": "finish", "wait_seconds": 0, "error": None}).to_json()
             if status.error is not None and run.journal.crashed_at_step != status.steps:
                 run.journal.crashed_at_step = status.steps
@@ -57,6 +56,13 @@ def step(*stages: Stage) -> Callable[[Callable[[Run], Next]], Handler]:
         return handler
 
     return decorate
+
+
+def _is_left_over(run: Run) -> bool:
+    """Redriven, or still running after its execution has ended. Such a step may write nothing."""
+    if run.journal.locked_at is not None:
+        return not run.holds_lock
+    return run.store.documents.result(run.id) is not None
 
 
 def status_of(run: Run, result: Next) -> Status:
