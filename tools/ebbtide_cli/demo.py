@@ -36,12 +36,18 @@ def demo() -> None:
         tour.send("images.json", Outcome.ROLLED_BACK, bad_release)
 
         tour.step("Tear it down, after someone has taken away the role that ECS needs to drain the web front.")
-        sandbox.ecs.drain("web", seconds=600, ends="MISSING")
         sandbox.ecs.block_drain("web")
         tour.send("teardown.json", Outcome.BLOCKED)
 
-        tour.step("The role is back. The same request resumes, and waits out a ten-minute drain.")
+        tour.step("The role is back. The same request resumes where it stopped.")
         sandbox.ecs.unblock_drain("web")
+        tour.send("teardown.json", Outcome.SUCCEEDED)
+
+        tour.step("Bring the stack back.")
+        tour.send("shop.yaml", Outcome.SUCCEEDED)
+
+        tour.step("Tear it down through a ten-minute drain, after which ECS forgets the service without a word.")
+        sandbox.ecs.drain("web", seconds=600, ends="MISSING")
         tour.send("teardown.json", Outcome.SUCCEEDED)
     output.show("", "Next, rehearse a request of your own: `ebbtide deploy FILE --sandbox`.")
 
@@ -71,7 +77,8 @@ class _Tour(Watcher):
         unchecked = {} if name == "teardown.json" else {"options": {"preflight": False}}
         request = load_request(examples() / name, {}, unchecked | (overrides or {}))
         result = self._installation.follow(self._installation.submit(request), self)
-        output.show(*report.result_lines(result))
+        # The timeline has just told of each change.
+        output.show(*report.result_lines(result.model_copy(update={"changes": []})))
         if result.outcome != expected:
             raise Trouble(f"The demo expected {expected} here, but the run ended {result.outcome}.")
         return result

@@ -110,10 +110,8 @@ def _table(target: Installation) -> Finding:
 
 
 def _bucket(target: Installation) -> Finding:
-    block = call("s3", "GetPublicAccessBlock", Bucket=target.outputs["BucketName"])["PublicAccessBlockConfiguration"]
-    if not all(block.values()):
-        return Finding("failed", f"Public access is not blocked, and requests hold environment values. {_REPAIR}")
-    return Finding("ok", "Public access is blocked.")
+    call("s3", "HeadBucket", Bucket=target.outputs["BucketName"])
+    return Finding("ok", "It exists.")
 
 
 def _service_linked_role(_: Installation) -> Finding:

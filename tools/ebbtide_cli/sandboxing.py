@@ -24,8 +24,9 @@ from ebbtide_cli.request_files import load_document
 
 if TYPE_CHECKING:
     from ebbtide_sandbox import Sandbox
+    from ebbtide_sandbox.scenario import Scenario
 
-_EXTRA = ("moto", "samtranslator", "time_machine", "aws_lambda_powertools")
+_EXTRA = ("moto", "samtranslator", "time_machine", "greenlet", "aws_lambda_powertools")
 _ENVIRONMENT = {
     "AWS_ACCESS_KEY_ID": "sandbox",
     "AWS_SECRET_ACCESS_KEY": "sandbox",
@@ -51,12 +52,10 @@ def sandbox(port: int, speed: float, scenario: Path | None, call_log: Path | Non
     if not 0 < speed < float("inf"):
         raise click.BadParameter("It must be a number above 0.", param_hint="--speed")
     with _away_from_aws():
+        settings = _read_scenario(scenario) if scenario else None
         from ebbtide_sandbox.server import serve
 
-        try:
-            serve(port, speed, _read_scenario(scenario) if scenario else {}, call_log)
-        except OSError as error:
-            raise Trouble(f"The sandbox cannot use {error.filename or f'port {port}'}: {error.strerror}.") from None
+        serve(port, speed, settings, call_log)
 
 
 def rehearse(request: Request) -> Result:
@@ -90,9 +89,13 @@ def _away_from_aws() -> Iterator[None]:
             "This needs Ebbtide's `sandbox` extra: run `pip install '.[sandbox]'` in a checkout, "
             "or `pip install 'ebbtide[sandbox] @ git+URL'` with the repository's URL."
         )
+    from ebbtide_sandbox import SandboxError
+
     theirs = _swap_aws_environment(_ENVIRONMENT)
     try:
         yield
+    except SandboxError as error:
+        raise Trouble(str(error)) from error
     finally:
         _swap_aws_environment(theirs)
 
@@ -105,11 +108,11 @@ def _swap_aws_environment(variables: dict[str, str]) -> dict[str, str]:
     return before
 
 
-def _read_scenario(file: Path) -> Json:
+def _read_scenario(file: Path) -> "Scenario":
     from ebbtide_sandbox.scenario import Scenario
 
     try:
-        return Scenario.model_validate(load_document(file)).model_dump(by_alias=True, exclude_unset=True)
+        return Scenario.model_validate(load_document(file))
     except ValidationError as error:
         remedy = "Correct it; docs/sandbox.md describes a scenario."
         places = ((".".join(map(str, each["loc"])) or "the scenario", each["msg"]) for each in error.errors())

@@ -1,0 +1,77 @@
+"""The requests in events/, and the commands that bring their own sandbox."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from ebbtide_cli import demo
+from ebbtide_cli.installation import Installation
+from ebbtide_cli.request_files import load_request
+
+EVENTS = demo.examples()
+RUN_BY_THE_DEMO = ["shop.yaml", "images.json", "teardown.json"]
+REHEARSED = {"preview.yaml": {"web-pr-142": 1}, "workers-ec2.json": {"worker": 3, "log-shipper": 4}}
+
+
+def test_every_example_is_run_here():
+    assert {file.name for file in EVENTS.glob("*.*")} == {*RUN_BY_THE_DEMO, *REHEARSED, "rollback.json"}
+
+
+def test_the_demo_tells_its_story(ebbtide):
+    told = ebbtide("demo").stdout
+
+    verdicts = [line.partition(":")[0] for line in told.splitlines() if " of shop after " in line]
+    assert verdicts == ["SUCCEEDED", "UNCHANGED", "SUCCEEDED", "ROLLED_BACK", "BLOCKED", *["SUCCEEDED"] * 3]
+    assert "[ImageNotFound]" in told and "[DrainStuck]" in told
+    assert "teardown of shop after 10 min" in told
+
+
+def test_the_demo_fails_when_an_outcome_is_not_the_expected_one(ebbtide, monkeypatch, tmp_path):
+    (tmp_path / "shop.yaml").write_text("{stack: shop, cluster: absent}")
+    monkeypatch.setattr(demo, "examples", lambda: tmp_path)
+
+    assert "expected SUCCEEDED" in ebbtide("demo", exits=1).stderr
+
+
+@pytest.mark.parametrize("name", REHEARSED)
+def test_a_rehearsal_provides_the_named_cluster_and_ignores_the_users_account(ebbtide_json, monkeypatch, name):
+    monkeypatch.setenv("AWS_PROFILE", "absent")
+    monkeypatch.delenv("PR", raising=False)
+
+    result = ebbtide_json("deploy", EVENTS / name, "--sandbox")
+
+    assert {each["service"]: each["running"] for each in result["serving"]} == REHEARSED[name]
+    assert os.environ["AWS_PROFILE"] == "absent"
+
+
+def test_the_rollback_example_undoes_the_images_example(sandbox, ebbtide):
+    ebbtide("deploy", EVENTS / "shop.yaml", "--no-preflight", env={"TAG": None})
+    ebbtide("deploy", EVENTS / "images.json", "--no-preflight")
+    installation = Installation()
+
+    request = load_request(EVENTS / "rollback.json", {}, {"options": {"preflight": False}})
+    result = installation.follow(installation.submit(request))
+
+    assert result.outcome == "SUCCEEDED"
+    assert next(each for each in result.serving if each.service == "web").images["web"].endswith(":1.0.0")
+
+
+def test_separate_processes_deploy_to_a_served_sandbox(web_file, tmp_path):
+    command, log = [sys.executable, "-m", "ebbtide_cli"], tmp_path / "calls.jsonl"
+    serve = [*command, "sandbox", "--port", "0", "--speed", "200", "--call-log", log]
+    with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            environment = os.environ | {"AWS_ENDPOINT_URL": json.loads(server.stdout.readline())["endpoint"]}
+            deploy = [*command, "deploy", web_file(), "--json"]
+            deployed = subprocess.run(deploy, env=environment, capture_output=True, text=True, timeout=120)
+        finally:
+            server.terminate()
+
+    assert (deployed.returncode, server.returncode) == (0, 0), deployed.stderr
+    assert json.loads(deployed.stdout)["serving"][0]["running"] == 2
+    assert ("client", "SendMessage") in {
+        (call["caller"], call["operation"]) for call in map(json.loads, log.read_text().splitlines())
+    }
