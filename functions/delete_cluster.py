@@ -9,27 +9,23 @@ from ebbtide.decisions.refusals import refusal
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Busy, Gone
 from ebbtide.model.result import Problem
-from ebbtide.runtime import occupants
+from ebbtide.runtime import leftovers, occupants
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next, step
+
+_USUAL_REFUSAL_SECONDS = 30
 
 
 @step("deleteCluster")
 def handler(run: Run) -> Next:
     resource, cluster = f"cluster/{run.cluster}", occupants.own_cluster(run)
-    waited = run.now - run.remember("since", lambda: run.now)
+    since = run.remember("since", lambda: run.now)
     if cluster is None:
         return Next.done()
-    said = f"The cluster is {cluster['status']}."
+    said = "The cluster is DEPROVISIONING."
     if cluster["status"] != "DEPROVISIONING":
-        instances = ecs.container_instances(run.cluster)
-        was_asked = run.options.release_instances
-        run.report(
-            *occupants.foreign_problems(run),
-            *(blockers.registered_instance(each, was_asked=was_asked) for each in instances),
-        )
-        if run.journal.problems:
-            return Next.done()
+        if (obstacles := _obstacles(run, cluster)) or run.journal.problems:
+            return _give_up(run, obstacles)
         try:
             if _delete(run):
                 run.note(resource, "deleted")
@@ -37,16 +33,32 @@ def handler(run: Run) -> Next:
         except Busy as error:  # ECS refuses for a while after the last thing in the cluster has gone from every list.
             said = error.message
         except AwsError as error:
-            run.report(*_refusals(cluster, error, resource))
-            return Next.done()
+            return _give_up(run, _refusals(cluster, error, resource))
     if run.past_deadline:
-        remedy = "Nothing is listed in it, so ECS is still letting go of something. Run the teardown again later."
-        run.report(Problem(code="ClusterBusy", resource=resource, evidence=said, remedy=remedy))
-        return Next.done()
+        return _give_up(run, [*_still_leaving(run, run.now - since), blockers.busy_cluster(run.cluster, said)])
+    if run.now - since >= _USUAL_REFUSAL_SECONDS and (stuck := _stuck_drains(run, since)):
+        return _give_up(run, stuck)
     if run.journal.memo.get("said") != said:
         run.journal.memo["said"] = said
         run.note(resource, f"waiting: {said}")
-    return Next.wait(drain_poll_seconds(waited))
+    return Next.wait(drain_poll_seconds(run.now - since))
+
+
+def _obstacles(run: Run, cluster: Json) -> list[Problem]:
+    named = {problem.resource for problem in run.journal.problems}
+    instances = occupants.instance_problems(run, ecs.container_instances(run.cluster))
+    found = occupants.foreign_problems(run) + instances + occupants.provider_problems(cluster)
+    return [problem for problem in found if problem.resource not in named]
+
+
+def _stuck_drains(run: Run, since: float) -> list[Problem]:
+    drains = (blockers.stuck_drain(service, since, run.now) for service in occupants.unlisted_services(run))
+    return [problem for problem in drains if problem]
+
+
+def _still_leaving(run: Run, seconds: float) -> list[Problem]:
+    drains = [blockers.slow_drain(service, seconds) for service in occupants.unlisted_services(run)]
+    return drains or [blockers.lingering_task(task) for task in occupants.stopping_tasks(run)]
 
 
 def _delete(run: Run) -> bool:
@@ -58,3 +70,9 @@ def _delete(run: Run) -> bool:
 def _refusals(cluster: Json, error: AwsError, resource: str) -> list[Problem]:
     holders = blockers.own_providers(cluster) if error.code == "ClusterContainsCapacityProviderException" else []
     return [blockers.holding_provider(name, f"ECS says: {error}") for name in holders] or [refusal(error, resource)]
+
+
+def _give_up(run: Run, problems: list[Problem]) -> Next:
+    leftovers.block(run, *problems)
+    leftovers.strike(run, f"cluster/{run.cluster}")
+    return Next.done()

@@ -1,7 +1,6 @@
 """Delete services, dependants first, and wait while any still drains. ECS has no event for the end of that."""
 
 from contextlib import suppress
-from typing import Literal
 
 from ebbtide.aws import ecs
 from ebbtide.decisions import blockers, live, ownership
@@ -12,6 +11,7 @@ from ebbtide.model.errors import AwsError, Busy, Gone
 from ebbtide.model.journal import Deletion
 from ebbtide.model.records import Write
 from ebbtide.model.result import Problem
+from ebbtide.runtime import leftovers
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next, step
 
@@ -50,10 +50,10 @@ def _advance(run: Run, deletion: Deletion, service: Json | None) -> None:
     if service is None or live.is_gone(service):
         owned = run.state.services.get(deletion.name)
         if deletion.deleted_at or service or live.reflects(None, owned.write if owned else None, run.now):
-            _end(run, deletion, "gone")
+            deletion.phase = "gone"
+            _set_status(run, deletion, "deleted")
     elif not ownership.is_same_service(service, deletion.created_at):
-        run.warn(ownership.not_owned(deletion.resource, was_owned=True))
-        _end(run, deletion, "left")
+        _leave(run, deletion, service)
     elif deletion.phase == "waiting" and live.is_active(service):
         _delete(run, deletion, service)
     else:
@@ -72,8 +72,7 @@ def _delete(run: Run, deletion: Deletion, service: Json) -> None:
     else:
         is_ours = ownership.tagged_owner(service) == run.owner
     if not is_ours:
-        run.warn(ownership.not_owned(deletion.resource, was_owned=not deletion.evicted))
-        _end(run, deletion, "left")
+        _leave(run, deletion, service)
         return
     try:
         with suppress(Gone):
@@ -83,6 +82,7 @@ def _delete(run: Run, deletion: Deletion, service: Json) -> None:
             _set_status(run, deletion, f"waiting: {error.message}")
         else:
             _block(run, deletion, refusal(error, deletion.resource))
+            run.journal.spared_revisions.append(service.get("taskDefinition", ""))
         return
     deletion.phase, deletion.deleted_at = "draining", run.now
     if owned := run.state.services.get(deletion.name):
@@ -92,12 +92,16 @@ def _delete(run: Run, deletion: Deletion, service: Json) -> None:
 
 def _block(run: Run, deletion: Deletion, problem: Problem) -> None:
     deletion.phase = "blocked"
-    run.report(problem)
+    leftovers.block(run, problem)
 
 
-def _end(run: Run, deletion: Deletion, phase: Literal["gone", "left"]) -> None:
-    deletion.phase = phase
-    _set_status(run, deletion, "deleted" if phase == "gone" else "left alone")
+def _leave(run: Run, deletion: Deletion, service: Json) -> None:
+    deletion.phase = "left"
+    run.warn(ownership.not_owned(deletion.resource, was_owned=not deletion.evicted))
+    run.journal.spared_revisions.append(service.get("taskDefinition", ""))
+    if deletion.deleted_at is None:
+        leftovers.strike(run, deletion.resource)
+    _set_status(run, deletion, "left alone")
 
 
 def _set_status(run: Run, deletion: Deletion, status: str) -> None:

@@ -5,7 +5,8 @@ from ebbtide.decisions.live import is_active, short_name
 from ebbtide.decisions.ownership import tagged_owner
 from ebbtide.decisions.refusals import refusal
 from ebbtide.model.errors import AwsError
-from ebbtide.model.result import Problem
+from ebbtide.model.records import OwnedFamily
+from ebbtide.runtime import leftovers
 from ebbtide.runtime.bookkeeping import revisions_relied_on
 from ebbtide.runtime.revisions import find_strays
 from ebbtide.runtime.run import Run
@@ -14,29 +15,33 @@ from ebbtide.runtime.step import Next, step
 
 @step("revisions")
 def handler(run: Run) -> Next:
-    is_teardown, finished = run.record.action == "teardown", run.journal.memo.setdefault("finished", {})
-    spared = set(run.journal.spared_revisions) if is_teardown else revisions_relied_on(run)
+    finished = run.journal.memo.setdefault("finished", {})
     for name, family in run.state.families.items():
-        if name in finished:
-            continue
-        with run.working_on(f"task-definition/{name}"):
-            if is_teardown:
-                find_strays(run, name, family)
-            surplus = family.revisions[: None if is_teardown else -run.options.keep_revisions]
-            borrowers = run.store.claims.borrowers(name) if surplus else {}
-            for arn in surplus:
-                is_borrowed = borrowers.get(arn, run.stack) != run.stack
-                if not is_borrowed and arn not in spared:
+        if name not in finished:
+            with run.working_on(f"task-definition/{name}"):
+                going = (
+                    _all_unused(run, name, family) if run.record.action == "teardown" else _surplus(run, name, family)
+                )
+                for arn in going:
                     if _deregister(run, arn):
                         family.revisions.remove(arn)
-                elif is_teardown:
-                    run.warn(
-                        _kept(
-                            arn, f"the stack {borrowers[arn]}" if is_borrowed else "a service that is not this stack's"
-                        )
-                    )
-        finished[name] = True
+            finished[name] = True
     return Next.done()
+
+
+def _all_unused(run: Run, name: str, family: OwnedFamily) -> list[str]:
+    find_strays(run, name, family)
+    kept = leftovers.kept_revisions(run, name, set(run.journal.spared_revisions))
+    for warning in kept.values():
+        run.warn(warning)
+        leftovers.strike(run, warning.resource)
+    return [arn for arn in family.revisions if arn not in kept]
+
+
+def _surplus(run: Run, name: str, family: OwnedFamily) -> list[str]:
+    oldest = family.revisions[: -run.options.keep_revisions]
+    kept = leftovers.kept_revisions(run, name, revisions_relied_on(run)) if oldest else {}
+    return [arn for arn in oldest if arn not in kept]
 
 
 def _deregister(run: Run, arn: str) -> bool:
@@ -49,16 +54,11 @@ def _deregister(run: Run, arn: str) -> bool:
         ecs.call("DeregisterTaskDefinition", taskDefinition=arn)
     except AwsError as error:
         if is_active(ecs.describe_task_definition(arn)):
-            (run.report if run.record.action == "teardown" else run.warn)(refusal(error, run.resource))
+            problem = refusal(error, f"task-definition/{short_name(arn)}")
+            if run.record.action == "teardown":
+                leftovers.block(run, problem)
+            else:
+                run.warn(problem)
             return False
     run.note(run.resource, f"deregistered {short_name(arn)}")
     return True
-
-
-def _kept(arn: str, user: str) -> Problem:
-    return Problem(
-        code="RevisionKept",
-        resource=f"task-definition/{short_name(arn)}",
-        evidence=f"It stays ACTIVE, because {user} relies on it.",
-        remedy="Run the teardown again once that has moved on.",
-    )

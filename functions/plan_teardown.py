@@ -12,7 +12,7 @@ from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError
 from ebbtide.model.journal import Deletion, Stage
 from ebbtide.model.result import Change, Released
-from ebbtide.runtime import admission, occupants
+from ebbtide.runtime import admission, leftovers, occupants
 from ebbtide.runtime.revisions import describe_revision
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next, step
@@ -27,17 +27,16 @@ def handler(run: Run) -> Next:
     journal.cluster, journal.deletions, journal.changes, journal.spared_revisions = state.cluster, [], [], []
     if state.cluster:
         services = ecs.describe_services(run.cluster, state.services)
-        # Only a missing service is in doubt: it may be too new to show.
-        if not all(
-            name in services or live.reflects(None, each.write, run.now) for name, each in state.services.items()
-        ):
+        missing = (owned for name, owned in state.services.items() if name not in services)
+        if not all(live.reflects(None, owned.write, run.now) for owned in missing):  # It may be too new to show.
             return Next.wait(5)
         _plan_services(run, services)
         journal.changes += [_deletes(f"task/{live.short_name(task['taskArn'])}") for task in occupants.own_tasks(run)]
-        if occupants.own_cluster(run):
-            _plan_cluster(run)
-    revisions = (arn for family in state.families.values() for arn in family.revisions)
-    journal.changes += [_deletes(f"task-definition/{live.short_name(arn)}") for arn in revisions]
+        if cluster := occupants.own_cluster(run):
+            _plan_cluster(run, cluster)
+        left = (services[each.name] for each in journal.deletions if each.phase == "left")
+        journal.spared_revisions += [service.get("taskDefinition", "") for service in left]
+    _plan_revisions(run)
     if not run.options.dry_run:
         admission.take_effect(run)
         needed: dict[Stage, object] = {
@@ -58,50 +57,63 @@ def _check_expiry(run: Run) -> None:
 
 
 def _plan_services(run: Run, services: dict[str, Json]) -> None:
-    journal, dependants = run.journal, dict[str, list[str]]()
-    for name, owned in run.state.services.items():
-        for needed in owned.depends_on:
-            dependants.setdefault(needed, []).append(name)
-    for name, owned in run.state.services.items():
+    journal, owned_services = run.journal, run.state.services
+    for name, owned in owned_services.items():
         service = services.get(name)
         if service is None or live.is_gone(service):
             continue
-        if not live.is_active(service):  # A DRAINING service may show no tags.
-            is_own = ownership.is_same_service(service, owned.created_at)
-        elif not (is_own := ownership.is_own_service(service, owned, run.owner)):
-            run.warn(ownership.not_owned(f"service/{name}", was_owned=True))
-            journal.spared_revisions.append(service.get("taskDefinition", ""))
-        if is_own:
-            owned.references = _references(run, service)
-            journal.deletions.append(
-                Deletion(name=name, created_at=service["createdAt"], after=dependants.get(name, []))
-            )
-            journal.changes.append(_deletes(f"service/{name}"))
+        deletion = Deletion(name=name, created_at=service["createdAt"])
+        if live.is_active(service) and not ownership.is_own_service(service, owned, run.owner):
+            run.warn(ownership.not_owned(deletion.resource, was_owned=True))
+            deletion.phase = "left"
+        elif not ownership.is_same_service(service, owned.created_at):  # A DRAINING service may show no tags.
+            continue
+        else:
+            deletion.after = [other for other, each in owned_services.items() if name in each.depends_on]
+            owned.references = list(dict.fromkeys(owned.references + _references(run, service)))
+            journal.changes.append(_deletes(deletion.resource))
             if run.options.dry_run and (obstacle := blockers.drain_obstacle(service)):
                 run.report(obstacle)
+        journal.deletions.append(deletion)
 
 
-def _plan_cluster(run: Run) -> None:
-    journal = run.journal
-    for foreign in occupants.foreign_services(run, {deletion.name for deletion in journal.deletions}):
-        if foreign.other_owner is None and any(fnmatchcase(foreign.name, pattern) for pattern in run.options.evict):
-            journal.deletions.append(Deletion(name=foreign.name, created_at=foreign.service["createdAt"], evicted=True))
-            journal.changes.append(_deletes(f"service/{foreign.name}"))
+def _plan_cluster(run: Run, cluster: Json) -> None:
+    journal, options, in_the_way = run.journal, run.options, []
+    for foreign in occupants.foreign_services(run):
+        if foreign.other_owner is None and any(fnmatchcase(foreign.name, pattern) for pattern in options.evict):
+            _plan_eviction(run, foreign.service)
         else:
             journal.spared_revisions.append(foreign.service.get("taskDefinition", ""))
+            in_the_way.append(foreign.problem)
     instances = ecs.container_instances(run.cluster)
-    if run.options.release_instances:
-        journal.changes += [
-            _deletes(f"container-instance/{live.short_name(each['containerInstanceArn'])}") for each in instances
-        ]
+    if options.dry_run:
+        in_the_way += map(blockers.foreign_task, occupants.foreign_tasks(run))
+    if options.release_instances:
+        names = (live.short_name(each["containerInstanceArn"]) for each in instances)
+        journal.changes += [_deletes(f"container-instance/{name}") for name in names]
     journal.changes.append(_deletes(f"cluster/{run.cluster}"))
-    if run.options.dry_run:
-        in_the_way = occupants.foreign_problems(run)
-        if in_the_way or not run.options.release_instances:
-            in_the_way += [
-                blockers.registered_instance(each, was_asked=run.options.release_instances) for each in instances
-            ]
-        run.report(*in_the_way, *occupants.provider_problems(run))
+    if options.dry_run:
+        if in_the_way or not options.release_instances:
+            in_the_way += occupants.instance_problems(run, instances)
+        run.report(*in_the_way, *occupants.provider_problems(cluster))
+
+
+def _plan_eviction(run: Run, service: Json) -> None:
+    journal = run.journal
+    eviction = Deletion(name=service["serviceName"], created_at=service["createdAt"], evicted=True)
+    # If someone put it in the place of one of the stack's own, it is not left alone after all.
+    journal.warnings = [each for each in journal.warnings if each.resource != eviction.resource]
+    journal.deletions = [each for each in journal.deletions if each.name != eviction.name] + [eviction]
+    journal.changes.append(_deletes(eviction.resource))
+
+
+def _plan_revisions(run: Run) -> None:
+    for name, family in run.state.families.items():
+        kept = leftovers.kept_revisions(run, name, set(run.journal.spared_revisions))
+        going = (arn for arn in family.revisions if arn not in kept)
+        run.journal.changes += [_deletes(f"task-definition/{live.short_name(arn)}") for arn in going]
+        for warning in kept.values() if run.options.dry_run else []:
+            run.warn(warning)
 
 
 def _references(run: Run, service: Json) -> list[Released]:

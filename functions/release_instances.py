@@ -4,31 +4,60 @@ from ebbtide.aws import ecs
 from ebbtide.aws.calls import batches
 from ebbtide.decisions.live import short_name
 from ebbtide.decisions.pacing import drain_poll_seconds
-from ebbtide.runtime import occupants
+from ebbtide.decisions.refusals import refusal
+from ebbtide.model.base import Json
+from ebbtide.model.errors import AwsError, Busy
+from ebbtide.runtime import leftovers, occupants
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next, step
 
 
 @step("instances")
 def handler(run: Run) -> Next:
-    # What is in the way is named by the step that deletes the cluster.
+    # Whatever this step leaves is named by the one that deletes the cluster.
     if occupants.own_cluster(run) is None or occupants.foreign_problems(run):
         return Next.done()
     instances = ecs.container_instances(run.cluster)
-    for batch in batches([each["containerInstanceArn"] for each in instances if each["status"] == "ACTIVE"], 10):
-        run.check_time()
-        reply = ecs.call(
-            "UpdateContainerInstancesState", cluster=run.cluster, containerInstances=batch, status="DRAINING"
-        )
-        for each in reply.get("containerInstances", []):
-            run.note(f"container-instance/{short_name(each['containerInstanceArn'])}", "DRAINING")
-    busy = [each for each in instances if each.get("runningTasksCount", 0) + each.get("pendingTasksCount", 0)]
-    for instance in (each for each in instances if each not in busy):
-        with run.working_on(f"container-instance/{short_name(instance['containerInstanceArn'])}"):
-            ecs.call(
-                "DeregisterContainerInstance", cluster=run.cluster, containerInstance=instance["containerInstanceArn"]
-            )
-            run.note(run.resource, "deregistered")
-    if not busy or run.past_deadline or run.journal.problems:
+    try:
+        _drain(run, [each for each in instances if each["status"] == "ACTIVE"])
+    except AwsError as error:
+        run.report(refusal(error, f"cluster/{run.cluster}"))
+    left = [each for each in instances if _has_tasks(each) or not _deregister(run, each)]
+    # Tasks that a blocker keeps will not stop, however long the wait.
+    if not left or run.past_deadline or run.journal.problems:
         return Next.done()
     return Next.wait(drain_poll_seconds(run.now - run.remember("since", lambda: run.now)))
+
+
+def _drain(run: Run, instances: list[Json]) -> None:
+    for arns in batches((each["containerInstanceArn"] for each in instances), 10):
+        run.check_time()
+        reply = ecs.call(
+            "UpdateContainerInstancesState", cluster=run.cluster, containerInstances=arns, status="DRAINING"
+        )
+        for each in reply.get("containerInstances", []):
+            run.note(_resource(each), "DRAINING")
+
+
+def _deregister(run: Run, instance: Json) -> bool:
+    with run.working_on(_resource(instance)):
+        arn = instance["containerInstanceArn"]
+        try:
+            ecs.call("DeregisterContainerInstance", cluster=run.cluster, containerInstance=arn)
+        except Busy:
+            return False
+        except AwsError as error:
+            # Terminating an instance deregisters it, and its Auto Scaling group may just have done that.
+            if arn in {each["containerInstanceArn"] for each in ecs.container_instances(run.cluster)}:
+                leftovers.block(run, refusal(error, run.resource))
+                return False
+        run.note(run.resource, "deregistered")
+        return True
+
+
+def _has_tasks(instance: Json) -> bool:
+    return bool(instance.get("runningTasksCount") or instance.get("pendingTasksCount"))
+
+
+def _resource(instance: Json) -> str:
+    return f"container-instance/{short_name(instance['containerInstanceArn'])}"

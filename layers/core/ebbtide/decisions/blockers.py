@@ -10,39 +10,47 @@ from ebbtide.model.result import Problem, Released
 
 _LOST_PERMISSION = r"not authorized to perform|IAM (permissions policies|trust relationship)|unable to assume"
 _LOST_BALANCER = r"no ACTIVE Load Balancer|(target.?group|load.?balancer).*(not ?found|does not exist)"
+_ABOUT_STARTING_TASKS = r"(unable to place|failed to launch) a task"
+_RECOVERY = r"(de)?registered \d+ |has reached a steady state"
 _GRACE_SECONDS = 30
 _REPEAT_GRACE_SECONDS = 300
 
 
 def stuck_drain(service: Json, watched_from: float, now: float) -> Problem | None:
-    """A drain is stuck when a complaint of this kind is the last thing that ECS said, and has been for a while."""
-    problem = drain_obstacle(service)
-    if problem is None:
-        return None
-    said_at = service["events"][0]["createdAt"]
+    """A drain is stuck when a complaint has stood for a while."""
+    fresh = [event["createdAt"] for event in _standing_complaints(service) if event["createdAt"] >= watched_from]
     # An old complaint may have been dealt with since, and ECS needs time to notice.
-    grace = _GRACE_SECONDS if said_at >= watched_from else _REPEAT_GRACE_SECONDS
-    complaints = [
-        event["createdAt"] for event in service["events"] if event["message"] == service["events"][0]["message"]
-    ]
-    first = min((at for at in complaints if at >= watched_from), default=watched_from)
-    return problem if now - first >= grace else None
+    stuck_at = min([watched_from + _REPEAT_GRACE_SECONDS, *(at + _GRACE_SECONDS for at in fresh)])
+    return drain_obstacle(service) if now >= stuck_at else None
 
 
 def drain_obstacle(service: Json) -> Problem | None:
-    message = "".join(event["message"] for event in service.get("events", [])[:1])
+    if not (complaints := _standing_complaints(service)):
+        return None
+    message = complaints[0]["message"]
     if re.search(_LOST_PERMISSION, message, re.I):
         remedy = f"Give the role {short_name(service.get('roleArn', 'of the service'))} its permissions and trust back"
-    elif re.search(_LOST_BALANCER, message, re.I):
-        remedy = "Restore the load balancer or target group that the service was attached to"
     else:
-        return None
+        remedy = "Restore the load balancer or target group that the service was attached to"
     return Problem(
         code="DrainStuck",
         resource=f"service/{service['serviceName']}",
         evidence=f"It cannot finish DRAINING. ECS says: {message}",
         remedy=f"{remedy}, then run the teardown again.",
     )
+
+
+def _standing_complaints(service: Json) -> list[Json]:
+    """Events, newest first, which say that ECS cannot reach the load balancer, since it last could."""
+    complaints = []
+    for event in service.get("events", []):
+        text = re.sub(r"^\(service [^)]*\) ", "", event["message"])
+        if re.match(_RECOVERY, text):
+            break
+        # A task's own roles fail in the same words, and they do not hold up a drain.
+        if re.search(f"{_LOST_PERMISSION}|{_LOST_BALANCER}", text, re.I) and not re.search(_ABOUT_STARTING_TASKS, text):
+            complaints.append(event)
+    return complaints
 
 
 def slow_drain(service: Json, seconds: float) -> Problem:
@@ -109,6 +117,20 @@ def holding_provider(name: str, evidence: str) -> Problem:
     remedy = "Delete the capacity provider with the tool that made it, then run the teardown again."
     return Problem(
         code="CapacityProviderHoldsCluster", resource=f"capacity-provider/{name}", evidence=evidence, remedy=remedy
+    )
+
+
+def busy_cluster(name: str, evidence: str) -> Problem:
+    remedy = "ECS is still letting go of something in it. Run the teardown again later."
+    return Problem(code="ClusterBusy", resource=f"cluster/{name}", evidence=evidence, remedy=remedy)
+
+
+def kept_revision(arn: str, user: str) -> Problem:
+    return Problem(
+        code="RevisionKept",
+        resource=f"task-definition/{short_name(arn)}",
+        evidence=f"It stays ACTIVE, because {user} relies on it.",
+        remedy="Run the teardown again once that has moved on.",
     )
 
 

@@ -34,45 +34,71 @@ def own_cluster(run: Run) -> Json | None:
     return None
 
 
-def foreign_services(run: Run, besides: set[str]) -> list[ForeignService]:
-    names = [name for name in ecs.list_services(run.cluster) if name not in besides]
-    claims = run.store.claims.in_cluster(run.cluster) if names else {}
+def foreign_services(run: Run) -> list[ForeignService]:
+    """ACTIVE services that the run does not delete. One that has come back under a deleted name is among them."""
+    deleting = {each.name: each.created_at for each in run.journal.deletions if each.phase != "left"}
+    services = ecs.describe_services(run.cluster, ecs.list_services(run.cluster))
+    foreign = {
+        name: service
+        for name, service in services.items()
+        if live.is_active(service) and not (name in deleting and ownership.is_same_service(service, deleting[name]))
+    }
+    claims = run.store.claims.in_cluster(run.cluster) if foreign else {}
     return [
         ForeignService(service, ownership.other_owner(service, claims.get(f"service/{name}"), run.owner))
-        for name, service in ecs.describe_services(run.cluster, names).items()
-        if live.is_active(service)
+        for name, service in foreign.items()
     ]
 
 
 def foreign_tasks(run: Run) -> list[Json]:
     """Standalone tasks that the stack did not start."""
-    tasks = ecs.describe_tasks(run.cluster, ecs.list_tasks(run.cluster))
-    standalone = (task for task in tasks if not task.get("startedBy", "").startswith("ecs-svc/"))
-    return [
-        task for task in standalone if task.get("startedBy") != run.owner.started_by and task["lastStatus"] != "STOPPED"
-    ]
+    tasks = _unstopped_tasks(run, ecs.list_tasks(run.cluster))
+    return [task for task in tasks if not service_of(task) and task.get("startedBy") != run.owner.started_by]
 
 
 def foreign_problems(run: Run) -> list[Problem]:
     """What else runs in the cluster, once the run has deleted what it may."""
-    deleted = {deletion.name for deletion in run.journal.deletions if deletion.phase != "left"}
-    services = [foreign.problem for foreign in foreign_services(run, deleted)]
-    return services + [blockers.foreign_task(task) for task in foreign_tasks(run)]
+    return [foreign.problem for foreign in foreign_services(run)] + list(map(blockers.foreign_task, foreign_tasks(run)))
 
 
 def own_tasks(run: Run) -> list[Json]:
     """The stack's one-off tasks that have not stopped. A listing hides those that are shutting down."""
-    if run.state.tasks_open is None:
+    # A teardown does not trust the record, since a task that it missed would keep the cluster for good.
+    if run.state.tasks_open is None and run.record.action != "teardown":
         return []
-    arns = {*run.state.tasks_open, *ecs.list_tasks(run.cluster, startedBy=run.owner.started_by)}
-    return [task for task in ecs.describe_tasks(run.cluster, sorted(arns)) if task["lastStatus"] != "STOPPED"]
+    arns = {*(run.state.tasks_open or []), *ecs.list_tasks(run.cluster, startedBy=run.owner.started_by)}
+    return _unstopped_tasks(run, sorted(arns))
 
 
-def provider_problems(run: Run) -> list[Problem]:
+def stopping_tasks(run: Run) -> list[Json]:
+    return _unstopped_tasks(run, ecs.list_tasks(run.cluster, desiredStatus="STOPPED"))
+
+
+def unlisted_services(run: Run) -> list[Json]:
+    """DRAINING services that the run is not watching. ECS lists none, so only their tasks give them away."""
+    tasks = stopping_tasks(run) + _unstopped_tasks(run, ecs.list_tasks(run.cluster))
+    names = {name for task in tasks if (name := service_of(task))} - {each.name for each in run.journal.deletions}
+    return [each for each in ecs.describe_services(run.cluster, sorted(names)).values() if each["status"] == "DRAINING"]
+
+
+def service_of(task: Json) -> str | None:
+    group: str = task.get("group", "")
+    return group.removeprefix("service:") if group.startswith("service:") else None
+
+
+def instance_problems(run: Run, instances: list[Json]) -> list[Problem]:
+    return [blockers.registered_instance(each, was_asked=run.options.release_instances) for each in instances]
+
+
+def provider_problems(cluster: Json) -> list[Problem]:
     """A Managed Instances provider belongs to its cluster, and ECS will not delete the cluster before it."""
-    names = blockers.own_providers(ecs.describe_cluster(run.cluster) or {})
+    names = blockers.own_providers(cluster)
     return [
         blockers.holding_provider(provider["name"], "This Managed Instances capacity provider belongs to the cluster.")
         for provider in ecs.describe_capacity_providers(names)
         if "managedInstancesProvider" in provider and provider.get("status") != "INACTIVE"
     ]
+
+
+def _unstopped_tasks(run: Run, arns: list[str]) -> list[Json]:
+    return [task for task in ecs.describe_tasks(run.cluster, arns) if task["lastStatus"] != "STOPPED"]

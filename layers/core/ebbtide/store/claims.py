@@ -50,7 +50,7 @@ class Claims:
         else:
             self._table.delete(key)
 
-    def borrowers(self, family: str) -> dict[str, str]:
+    def borrowers(self, family: str, besides: str | None = None) -> dict[str, str]:
         """A stack that relies on it, by revision ARN."""
         uses = map(FamilyUse.model_validate, self._table.query(f"family#{family}"))
-        return {arn: use.stack for use in uses for arn in use.revisions}
+        return {arn: use.stack for use in uses if use.stack != besides for arn in use.revisions}
