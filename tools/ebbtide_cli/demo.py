@@ -72,6 +72,9 @@ class _Tour(Watcher):
     def saw(self, moment: Moment) -> None:
         output.show(progress.moment_line(moment))
 
+    def poll_seconds(self, waited: float) -> float:
+        return 30  # Virtual waiting is free, and a look is not.
+
     def send(self, name: str, expected: Outcome, overrides: Json | None = None) -> Result:
         # The examples' subnets, roles and images exist in no account.
         unchecked = {} if name == "teardown.json" else {"options": {"preflight": False}}

@@ -35,6 +35,9 @@ class Watcher:
 
     def saw(self, moment: Moment) -> None: ...
 
+    def poll_seconds(self, waited: float) -> float:
+        return min(5, max(0.25, waited / 10))
+
 
 def describe_stack(name: str) -> Json:
     """The installation's CloudFormation stack."""
@@ -73,7 +76,8 @@ class Installation:
 
     def follow(self, execution_arn: str, watcher: Watcher | None = None, patience: float = PATIENCE_SECONDS) -> Result:
         """Wait for the execution's result."""
-        return _poll(_Follower(self.store, execution_arn, watcher or Watcher(), patience).look)
+        watcher = watcher or Watcher()
+        return _poll(_Follower(self.store, execution_arn, watcher, patience).look, watcher.poll_seconds)
 
 
 class _Follower:
@@ -123,7 +127,7 @@ class _Follower:
         self.known_alive_at = time.time()
 
 
-def _poll(look: Callable[[], Result | None]) -> Result:
+def _poll(look: Callable[[], Result | None], poll_seconds: Callable[[float], float]) -> Result:
     began = answered = time.time()
     while True:
         try:
@@ -133,4 +137,4 @@ def _poll(look: Callable[[], Result | None]) -> Result:
         except Pause:
             if time.time() - answered > PATIENCE_SECONDS:
                 raise
-        time.sleep(min(5, max(0.25, (time.time() - began) / 10)))
+        time.sleep(poll_seconds(time.time() - began))
