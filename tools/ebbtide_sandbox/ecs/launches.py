@@ -10,7 +10,8 @@ IMPAIRED_AFTER_SETBACKS = 4
 
 
 def can_launch(deployment: Deployment) -> bool:
-    return deployment.may_launch and deployment.state != "FAILED" and not deployment.backing_off
+    held_back = deployment.backing_off or deployment.failures_stopping
+    return deployment.may_launch and deployment.state != "FAILED" and not held_back
 
 
 def launch_tasks(
@@ -66,6 +67,7 @@ def report_no_room(account: Account, deployment: Deployment, no_room: placement.
 
 def note_failed_task(account: Account, task: Task) -> None:
     assert task.deployment is not None
+    task.deployment.failures_stopping -= 1
     _back_off(account, task.deployment, growing=task.failure == "start")
     if task.failure != "exit" or not account.switches.breaker_misses_exits:
         verdicts.count_failure(account, task.deployment)

@@ -184,6 +184,7 @@ class Deployment:
     desired: int = 0
     failed_tasks: int = 0
     pinned: dict[str, Image] = field(default_factory=dict)
+    failures_stopping: int = 0
     setbacks: int = 0
     backing_off: bool = False
     placement_reported: bool = False

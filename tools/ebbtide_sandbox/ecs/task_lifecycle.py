@@ -72,6 +72,8 @@ def stop(account: Account, task: Task, code: str, reason: str, *, hold: bool = F
     if not task.wanted:
         return
     task.healthy = False
+    if task.failure and task.deployment:
+        task.deployment.failures_stopping += 1
     task.fields |= {"desiredStatus": "STOPPED", "stopCode": code, "stoppedReason": reason, "stoppingAt": account.now()}
     ran = "startedAt" in task.fields
     if ran:
