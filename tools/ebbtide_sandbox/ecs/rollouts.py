@@ -59,8 +59,10 @@ def _follow(account: Account, deployment: Deployment, sources: list[Deployment])
     record = _open_record(account, deployment, sources) if service.controller == "ECS" else None
     if record and service.configuration["strategy"] != "ROLLING":
         deployment.may_launch, deployment.keeps_old_tasks = False, True
+        record.test_weight = record.production_weight = 0.0
         verdicts.play(account, service, _staged(account, record))
     else:
+        deployment.may_launch, deployment.keeps_old_tasks = True, False
         verdicts.play(account, service, _rolling(account, deployment, record))
 
 
@@ -151,7 +153,7 @@ def _staged(account: Account, record: Record) -> Script:
         for name in (name for name, weight in shifted.items() if weight):
             yield from stage(name)
 
-    record.test_weight, record.production_weight, record.shift_back = 0.0, 0.0, shift_back
+    record.shift_back = shift_back
     if len(record.sources) > 1:
         yield from stage("RECONCILE_SERVICE")
     yield from stage("PRE_SCALE_UP")
