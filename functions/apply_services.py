@@ -14,9 +14,8 @@ from ebbtide.runtime.step import Next, step
 @step("services")
 def handler(run: Run) -> Next:
     if run.past_deadline:
-        rollouts.check_deadline(
-            run, ecs.describe_services(run.cluster, [each.name for each in rollouts.startable(run)])
-        )
+        names = [each.name for each in rollouts.startable(run)]
+        rollouts.check_deadline(run, ecs.describe_services(run.cluster, names))
     if run.journal.undo is None:
         run.begin_attempt()
     started = rollouts.startable(run)
@@ -29,32 +28,37 @@ def handler(run: Run) -> Next:
 
 
 def _apply(run: Run, batch: list[Rollout], services: dict[str, Json]) -> None:
-    untouched = {rollout.name: rollout for rollout in batch if rollout.begun_at is None}
+    # A service counts as begun from before its write. One that is certainly untouched needs no rollback.
+    untouched = {rollout.name for rollout in batch if rollout.begun_at is None}
     try:
         ready = [rollout for rollout in batch if _prepare(run, rollout, services.get(rollout.name))]
         if ready:
             run.save()  # What is found must be stored before it is changed.
         for rollout in ready:
             with run.working_on(rollout.resource):
-                was_untouched = untouched.pop(rollout.name, None)
-                try:
-                    service_writes.write(run, rollout, services.get(rollout.name))
-                except AwsError as error:
-                    if was_untouched and rollout.write is None and not rollout.adopt:
-                        untouched[rollout.name] = rollout
-                    if isinstance(error, Busy | NotYetVisible):
-                        raise
-                    rollouts.fail(run, rollout, Failed(refusal(error, rollout.resource)))
-                except Stop as reason:
-                    rollouts.fail(run, rollout, reason)
+                _write(run, rollout, services.get(rollout.name), untouched)
     finally:
-        for rollout in untouched.values():
-            rollout.begun_at, rollout.fields = None, []
+        for rollout in batch:
+            if rollout.name in untouched:
+                rollout.begun_at, rollout.fields = None, []
+
+
+def _write(run: Run, rollout: Rollout, service: Json | None, untouched: set[str]) -> None:
+    is_first_try = rollout.name in untouched
+    untouched.discard(rollout.name)
+    try:
+        service_writes.write(run, rollout, service)
+    except AwsError as error:
+        if is_first_try and rollout.write is None and not rollout.adopt:  # Unlike a time-out, a refusal did nothing.
+            untouched.add(rollout.name)
+        if isinstance(error, Busy | NotYetVisible):
+            raise
+        rollouts.fail(run, (rollout, Failed(refusal(error, rollout.resource))))
 
 
 def _prepare(run: Run, rollout: Rollout, service: Json | None) -> bool:
     try:
         return service_writes.prepare(run, rollout, service)
     except Stop as reason:
-        rollouts.fail(run, rollout, reason)
+        rollouts.fail(run, (rollout, reason))
         return False

@@ -5,11 +5,11 @@ from ebbtide.decisions import live, ownership, verdict
 from ebbtide.decisions.comparison import covers
 from ebbtide.decisions.diagnosis import diagnose_task, patience_of
 from ebbtide.model.base import Json
-from ebbtide.model.errors import Failed, Superseded
+from ebbtide.model.errors import Failed, Stop, Superseded
 from ebbtide.model.journal import Failure, Rollout
 from ebbtide.model.result import Problem
 from ebbtide.runtime import rollouts
-from ebbtide.runtime.evidence import stopped_tasks, with_evidence
+from ebbtide.runtime.evidence import stopped_tasks
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next, step
 
@@ -19,70 +19,59 @@ _READ_BACK_SECONDS = 30
 @step("rollout")
 def handler(run: Run) -> Next:
     watched = rollouts.rolling(run)
+    earlier = [each for each in run.journal.active if each.phase == "done" and each.kind != "delete"]
     services, is_stale = _look(run, watched)
     if all(each.is_over for each in run.journal.active):
         # Success is about now: what was done earlier, or needed no change, must still be serving.
-        names = {each.name for each in watched}
-        services, is_stale = _look(
-            run,
-            [
-                each
-                for each in run.journal.active
-                if each.phase == "done" and each.kind != "delete" and each.name not in names
-            ],
-        )
+        services, is_stale = _look(run, earlier)
     rollouts.check_deadline(run, services)
     return Next(stage="services") if rollouts.startable(run) else rollouts.keep_waiting(run, soon=is_stale)
 
 
 def _look(run: Run, watched: list[Rollout]) -> tuple[dict[str, Json], bool]:
+    """The services as read, and whether any read was too old to judge by."""
     services = ecs.describe_services(run.cluster, [each.name for each in watched])
-    fresh = [each for each in watched if live.reflects(services.get(each.name), each.write, run.now)]
-    judged = [each for each in fresh if each.kind != "keep" and live.is_active(services.get(each.name))]
-    _gather_failures(run, judged, services)
-    records = _deployment_records(run, judged, services)
-    for rollout in fresh:
-        service, owned = services.get(rollout.name), run.state.services[rollout.name]
-        if service is None and rollout.kind == "keep" and not live.reflects(None, owned.write, run.now):
-            continue
-        if service is None or not live.is_active(service):
-            rollouts.fail(run, rollout, rollouts.deleted_meanwhile(rollout, service))
-        elif not ownership.is_same_service(service, owned.created_at) or (
-            not rollout.adopt and run.journal.undo is None and ownership.tagged_owner(service) != run.owner
-        ):
-            rollouts.fail(run, rollout, Failed(ownership.not_owned(rollout.resource, was_owned=True)))
-        elif rollout.kind != "keep":
-            _judge(run, rollout, service, records.get(rollout.record_arn or ""))
-        elif verdict.is_displaced(rollout, service) and live.reflects(service, owned.write, run.now):
-            raise Superseded(verdict.overtaken(rollout.resource, service))
+    fresh = [
+        each
+        for each in watched
+        if live.reflects(services.get(each.name), each.write or run.state.services[each.name].write, run.now)
+    ]
+    changed = [each for each in fresh if each.kind != "keep" and live.is_active(services.get(each.name))]
+    _gather_stopped_tasks(run, changed)
+    records = _deployment_records(run, changed, services)
+    endings = (
+        (each, _examine(run, each, services.get(each.name), records.get(each.record_arn or ""))) for each in fresh
+    )
+    rollouts.fail(run, *((rollout, reason) for rollout, reason in endings if reason))
     return services, len(fresh) < len(watched)
 
 
-def _gather_failures(run: Run, watched: list[Rollout], services: dict[str, Json]) -> None:
+def _gather_stopped_tasks(run: Run, watched: list[Rollout]) -> None:
     by_deployment = {each.deployment_id: each for each in watched if each.deployment_id}
+    # A listing of the whole cluster also has tasks of services whose turn to be looked at comes later.
+    later = {f"service:{each.name}" for each in run.journal.active if each.phase != "failed" and each.kind != "keep"}
+    later -= {f"service:{each.name}" for each in watched}
     examined = run.journal.examined_tasks
-    awaited = {f"service:{each.name}" for each in run.journal.active if each.phase != "failed" and each.kind != "keep"}
-    watched_groups = {f"service:{each.name}" for each in watched}
     for task in stopped_tasks(run.cluster, [each.name for each in by_deployment.values()], set(examined)):
-        rollout, is_known = by_deployment.get(task.get("startedBy", "")), True
-        if rollout and (failure := diagnose_task(rollout.resource, task)).at >= rollout.watched_from:
-            # Until it has stopped, a task may have neither an exit code nor its final reason.
-            is_known = task["lastStatus"] == "STOPPED"
-            if is_known or failure.problem.code != "UnknownCause":
-                _count(run, rollout, task["taskArn"], failure)
-        elif task.get("group") in awaited - watched_groups:
-            is_known = False
-        if is_known:
+        rollout = by_deployment.get(task.get("startedBy", ""))
+        if rollout:
+            _count(run, rollout, task["taskArn"], diagnose_task(rollout.resource, task))
+        needs_another_look = task["lastStatus"] != "STOPPED" if rollout else task.get("group") in later
+        if not needs_another_look:
             examined.append(live.short_name(task["taskArn"]))
-    for rollout in watched:
-        rollout.failures |= verdict.event_failures(rollout.resource, services[rollout.name], rollout.watched_from)
 
 
-def _count(run: Run, rollout: Rollout, key: str, failure: Failure) -> None:
-    if patience_of(failure.problem) != "never":
-        if key not in rollout.failures:
-            run.note(rollout.resource, f"{failure.problem.code}: {run.redacted(failure.problem.evidence)}")
-        rollout.failures[key] = failure
+def _count(run: Run, rollout: Rollout, task_arn: str, failure: Failure) -> None:
+    earlier = rollout.failures.pop(task_arn, None)
+    if failure.at < rollout.watched_from or patience_of(failure.problem) == "never":
+        return
+    rollout.failures[task_arn] = failure
+    if failure.is_certain and not (earlier and earlier.is_certain):
+        _show(run, failure.problem)
+
+
+def _show(run: Run, problem: Problem) -> None:
+    run.note(problem.resource, f"{problem.code}: {run.redacted(problem.evidence)}")
 
 
 def _deployment_records(run: Run, watched: list[Rollout], services: dict[str, Json]) -> dict[str, Json]:
@@ -99,28 +88,49 @@ def _deployment_records(run: Run, watched: list[Rollout], services: dict[str, Js
     return ecs.describe_deployment_records(arns)
 
 
-def _judge(run: Run, rollout: Rollout, service: Json, record: Json | None) -> None:
+def _examine(run: Run, rollout: Rollout, service: Json | None, record: Json | None) -> Stop | None:
+    """Move the rollout on, or say why it ends."""
+    if service is None or not live.is_active(service):
+        return rollouts.deleted_meanwhile(rollout, service)
+    if not _is_still_ours(run, rollout, service):
+        return Failed(ownership.not_owned(rollout.resource, was_owned=True))
+    if rollout.kind != "keep":
+        return _judge(run, rollout, service, record)
+    return Superseded(verdict.overtaken(rollout.resource, service)) if verdict.is_displaced(rollout, service) else None
+
+
+def _is_still_ours(run: Run, rollout: Rollout, service: Json) -> bool:
+    may_lack_tags = rollout.adopt or run.journal.undo is not None  # An adoption's tags may not be visible yet.
+    is_same = ownership.is_same_service(service, run.state.services[rollout.name].created_at)
+    return is_same and (may_lack_tags or ownership.tagged_owner(service) == run.owner)
+
+
+def _judge(run: Run, rollout: Rollout, service: Json, record: Json | None) -> Stop | None:
     rollouts.note_serving(run, service)
     rollout.at_count_since = (rollout.at_count_since or run.now) if live.is_settled(service) else None
+    stopped = {key: failure for key, failure in rollout.failures.items() if failure.task_arn}
+    rollout.failures = stopped | verdict.launch_failures(rollout, service)
     judgement = verdict.judge(rollout, service, record, run.now)
     if judgement.state == "superseded":
-        rollouts.fail(run, rollout, Superseded(*judgement.problems))
-    elif judgement.state == "failed":
+        return Superseded(*judgement.problems)
+    if judgement.state == "failed":
         run.state.services[rollout.name].failed_deployment = rollout.deployment_id
-        failures = list(rollout.failures.values())
-        rollouts.fail(
-            run, rollout, Failed(*(with_evidence(each, failures, service=service) for each in judgement.problems))
-        )
-    elif judgement.state == "succeeded" and _reads_back(run, rollout, service):
+        return rollouts.explained(rollout, service, judgement.problems)
+    if judgement.state == "succeeded" and _reads_back(run, rollout, service):
         rollout.phase, rollout.verified_settings = "done", live.settings_of(service)
         rollouts.set_status(run, rollout, f"serving: {service['runningCount']} of {service['desiredCount']} running")
     else:
         rollout.phase = "rolling"
-        rollouts.set_status(run, rollout, verdict.progress_text(rollout, service, record))
-        for problem in verdict.hindrances(rollout, service):
-            if problem.code not in rollout.hindrances and patience_of(problem) in ("deadline", "minutes"):
-                rollout.hindrances.append(problem.code)
-                run.note(rollout.resource, f"{problem.code}: {run.redacted(problem.evidence)}")
+        _show_progress(run, rollout, service, record)
+    return None
+
+
+def _show_progress(run: Run, rollout: Rollout, service: Json, record: Json | None) -> None:
+    rollouts.set_status(run, rollout, verdict.progress_text(rollout, service, record))
+    for problem in verdict.hindrances(rollout, service):
+        if problem.code not in rollout.hindrances and patience_of(problem) in ("deadline", "minutes"):
+            rollout.hindrances.append(problem.code)
+            _show(run, problem)
 
 
 def _reads_back(run: Run, rollout: Rollout, service: Json) -> bool:

@@ -3,7 +3,7 @@
 from ebbtide.aws import ecs
 from ebbtide.decisions.blockers import references_of
 from ebbtide.decisions.comparison import digest
-from ebbtide.decisions.diagnosis import diagnose
+from ebbtide.decisions.diagnosis import diagnose, has_run
 from ebbtide.decisions.live import STALE_SECONDS, short_name
 from ebbtide.decisions.one_off import judge_task
 from ebbtide.decisions.pacing import POLL_SECONDS
@@ -49,6 +49,10 @@ def _wait_for_earlier(run: Run, task: Json) -> Next:
 
 
 def _start(run: Run, task: OneOffTask, entry: Json) -> None:
+    if run.past_deadline and task.started_at is None:
+        evidence = f"The run's {run.options.timeout_seconds} s were over before this task's turn came. It did not run."
+        remedy = "If the run was only slow, raise timeoutSeconds."
+        raise Failed(Problem(code="DeadlineExceeded", resource=run.resource, evidence=evidence, remedy=remedy))
     state = run.state
     arguments = {key: value for key, value in entry.items() if key not in ("name", "container")}
     arguments["taskDefinition"] = run.journal.revisions[entry["taskDefinition"]].arn
@@ -77,32 +81,32 @@ def _has_succeeded(run: Run, task: OneOffTask, entry: Json) -> bool:
     found = ecs.describe_tasks(run.cluster, task.arns)
     stopped = [each for each in found if each["lastStatus"] == "STOPPED"]
     if failures := [failure for each in stopped if (failure := judge_task(run.resource, each, task.containers))]:
+        task.never_ran = len(stopped) == len(task.arns) and not any(map(has_run, stopped))
         raise Failed(with_evidence(failures[0].problem, failures, request=entry))
     if len(stopped) == len(task.arns):
         return True
     status = ", ".join(sorted({each["lastStatus"] for each in found})) or "MISSING"
     is_lost = len(found) < len(task.arns) and run.now - (task.started_at or 0) > STALE_SECONDS
     if run.past_deadline or is_lost:
-        raise Failed(_unfinished(run, found, status))
+        raise Failed(_unfinished(run, task, found, status))
     if status != task.status:
         task.status = status
         run.note(run.resource, status)
     return False
 
 
-def _unfinished(run: Run, found: list[Json], status: str) -> Problem:
+def _unfinished(run: Run, task: OneOffTask, found: list[Json], status: str) -> Problem:
     """A task that has begun its work is never cut off: half a migration is worse than a slow one."""
-    unstarted = [each for each in found if "startedAt" not in each and each["lastStatus"] != "STOPPED"]
+    unstarted = [each for each in found if not has_run(each) and each["lastStatus"] != "STOPPED"]
     for each in unstarted:
         ecs.call("StopTask", cluster=run.cluster, task=each["taskArn"], reason="It had not started by the deadline")
+    task.never_ran = len(unstarted) == len(task.arns)
     if unstarted:
-        evidence, remedy = (
-            f"It never started: it was still {status}, and has been stopped.",
-            "Check the cluster's capacity.",
-        )
+        evidence = f"It never started: it was still {status}, and has been stopped."
+        remedy = "Check the cluster's capacity."
     else:
         evidence = f"It has no exit code: it is {status}."
         remedy = (
-            "A task that still runs is left to finish, and the next run waits for it. Consider a larger timeoutSeconds."
+            "If it still runs, it is left to finish and the next run waits for it. Consider raising timeoutSeconds."
         )
     return Problem(code="TaskUnfinished", resource=run.resource, evidence=evidence, remedy=remedy)

@@ -22,7 +22,10 @@ class Rule:
     remedy: str
 
 
-_NETWORK = r"dial tcp|i/o timeout|context deadline exceeded|connection issue|request canceled|no such host"
+_NETWORK = (
+    r"dial tcp|i/o timeout|context deadline exceeded|connection issue|request canceled|no such host|"
+    r"TLS handshake timeout|Client\.Timeout exceeded"
+)
 _DENIED = r"denied|not authorized|unauthorized|403 Forbidden|no basic auth"
 _SECRET = r"secrets ?manager|\bssm\b|\basm\b|retrieve secret|parameters?\b"
 _PULL = r"CannotPull|registry auth"
@@ -157,7 +160,8 @@ RULES = (
         "NoCapacity",
         "deadline",
         r"unable to place a task because|Capacity is unavailable|RESOURCE:|No Container Instances|"
-        r"NO ACTIVE INSTANCES|EMPTY CAPACITY PROVIDER|placement constraint|TaskFailedToStart: (AGENT|ATTRIBUTE)",
+        r"NO ACTIVE INSTANCES|EMPTY CAPACITY PROVIDER|placement constraint|TaskFailedToStart: (AGENT|ATTRIBUTE)|"
+        r"RunTask could not place",
         "Add capacity that has what the task needs, ask for less, or lower minimumHealthyPercent so that old "
         "tasks make room.",
     ),
@@ -200,6 +204,9 @@ _SHORTAGES = {
 
 
 def rule_for(text: str) -> Rule:
+    """Names are left out of the match: a target group called `quota-api` says nothing about quotas."""
+    text = re.sub(r"\((service|elb|target-group) [^)]*\)", r"(\1)", text)
+    text = re.sub(r"arn:[\w-]+:([\w-]+):\S+", r"\1", text)
     return next((rule for rule in RULES if re.search(rule.pattern, text, re.I | re.S)), UNKNOWN)
 
 
@@ -215,26 +222,32 @@ def diagnose_task(resource: str, task: Json) -> Failure:
     containers = task.get("containers", [])
     reasons = [task.get("stoppedReason", "")]
     reasons += [each["reason"] for each in containers if each.get("reason") and each["reason"] not in reasons[0]]
-    # Names are left out of the match: an image called `access-denied-page` says nothing about access.
-    rule = rule_for(_without_names(f"{task.get('stopCode', '')} {' '.join(reasons)}", task))
+    rule = rule_for(_without_images(f"{task.get('stopCode', '')} {' '.join(reasons)}", containers))
     culprit = _culprit(containers)
     evidence = f"Task {short_name(task['taskArn'])} stopped: {'; '.join(filter(None, reasons)) or task.get('stopCode')}"
     if culprit and "exitCode" in culprit:
         evidence += f" (container {culprit['name']}, exit code {culprit['exitCode']})"
+    is_vague = rule is UNKNOWN or (rule.code == "ContainerCrashed" and "exitCode" not in (culprit or {}))
     at = task.get("executionStoppedAt") or task.get("stoppingAt") or task.get("stoppedAt") or task["createdAt"]
     return Failure(
         at=at,
         problem=diagnose(resource, evidence, rule=rule),
         task_arn=task["taskArn"],
         task_definition=task["taskDefinitionArn"],
-        container=culprit["name"] if culprit and "startedAt" in task else None,
+        container=culprit["name"] if culprit and has_run(task) else None,
         lifetime=at - task["createdAt"],
+        is_certain=task["lastStatus"] == "STOPPED" or not is_vague,
     )
+
+
+def has_run(task: Json) -> bool:
+    """A container can exit before ECS has seen its task start."""
+    return "startedAt" in task or any("exitCode" in each for each in task.get("containers", []))
 
 
 def event_problems(resource: str, events: list[Json]) -> list[tuple[Json, Problem]]:
     """The service events that name a trouble, in the order given."""
-    rules = ((event, rule_for(re.sub(r"^\(service [^)]*\) ", "", event["message"]))) for event in events)
+    rules = ((event, rule_for(event["message"])) for event in events)
     return [
         (event, diagnose(resource, event["message"], rule=rule))
         for event, rule in rules
@@ -246,11 +259,12 @@ def patience_of(problem: Problem) -> Patience:
     return RULE_BY_CODE[problem.code].patience
 
 
-def _without_names(text: str, task: Json) -> str:
-    for container in task.get("containers", []):
-        if len(repository := re.split(r"[:@]", short_name(container.get("image", "")))[0]) > 2:
-            text = re.sub(rf"\S*{re.escape(repository)}[:@/]\S*", "IMAGE", text)
-    return re.sub(r"arn:(\S+?):(\w[\w-]*):\S+", r"\2", text)
+def _without_images(text: str, containers: list[Json]) -> str:
+    """ECS quotes an image whole, or its repository inside a URL. As a bare word, `auth` or `tcp` is ECS's own."""
+    for image in filter(None, (each.get("image") for each in containers)):
+        repository = re.escape(re.split(r"[:@]", short_name(image))[0])
+        text = re.sub(rf"\S*(?:\b{repository}[:@]\w|/{repository}[/,])\S*", "IMAGE", text)
+    return text
 
 
 def _culprit(containers: list[Json]) -> Json | None:

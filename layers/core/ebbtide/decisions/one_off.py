@@ -1,6 +1,6 @@
 """Judging a one-off task. Only an explicit exit code 0 is success."""
 
-from ebbtide.decisions.diagnosis import diagnose_task
+from ebbtide.decisions.diagnosis import diagnose_task, has_run
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Failure
 
@@ -24,6 +24,6 @@ def judge_task(resource: str, task: Json, containers: list[str]) -> Failure | No
         failure.problem.remedy = "No service was changed. Read the task's logs, and check what it left half done."
         if len(containers) > 1:
             failure.problem.remedy += " To judge the task by one container alone, name it in `container`."
-        if wrong and "startedAt" in task:
-            failure.container = wrong[0] if len(wrong) == 1 else failure.container
+        if len(wrong) == 1 and has_run(task):
+            failure.container = wrong[0]
     return failure

@@ -20,8 +20,11 @@ def outcome_of(journal: Journal) -> Outcome:
 def _after_failure(journal: Journal, outcome: Outcome) -> Outcome:
     if journal.undo is None:
         return outcome
-    if journal.rollback_failed or any(back.phase != "done" for back in journal.undo):
+    unreturned = [back for back in journal.undo if back.phase != "done"]
+    if journal.rollback_failed or any(not back.is_overtaken for back in unreturned):
         return Outcome.FAILED
+    if unreturned:
+        return Outcome.SUPERSEDED
     is_whole = len(journal.undo) == sum(rollout.begun_at is not None for rollout in journal.rollouts)
     serves_again = is_whole and any(back.kind != "delete" for back in journal.undo)
     return Outcome.ROLLED_BACK if outcome == Outcome.FAILED and serves_again else outcome
@@ -60,5 +63,5 @@ def closing_warnings(journal: Journal, outcome: Outcome) -> list[Problem]:
             remedy="Check that what is serving now can live with that, such as a migrated database.",
         )
         for task in journal.tasks
-        if task.arns and not journal.verified
+        if task.arns and not task.never_ran and not journal.verified
     ]

@@ -5,7 +5,9 @@ import math
 POLL_SECONDS = 28
 """The timer behind ECS's events."""
 
-# One turn of a loop costs at most 15 history events, and an execution may have 25,000.
+EVENTS_PER_STEP = 15
+"""The most history events that one turn of a loop costs. An execution may have 25,000."""
+
 _FREE_STEPS = 500
 _MOST_STEPS = 1150
 

@@ -5,6 +5,7 @@ import difflib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from ebbtide.decisions.comparison import digest
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
 from ebbtide.model.records import Release, StackState
@@ -37,6 +38,7 @@ def resolve(request: Request, requested_at: float, state: StackState, load: Call
     attempt = state.attempt
     is_adrift = attempt is not None and (attempt.restored_at is None or attempt.restored_at > requested_at)
     if request.options.only:
+        _check_others_stay(request, state)
         target = _rewind_services(request, current, state.releases, is_adrift, load)
     else:
         index = len(state.releases) - (1 if is_adrift else 2)
@@ -84,6 +86,20 @@ def _pinned(service: Json, request: Request, release: Release) -> Json:
     families = {definition["family"] for definition in request.task_definitions}
     arn = release.revisions.get(service["serviceName"])
     return service if arn is None or service["taskDefinition"] in families else service | {"taskDefinition": arn}
+
+
+def _check_others_stay(request: Request, state: StackState) -> None:
+    """A rollback comes to a whole stack, so it would also take back what a failed run has left on other services."""
+    if state.attempt is None or state.attempt.restored_at is not None:
+        return
+    released = state.releases[-1].services
+    changed = {
+        name for name, owned in state.services.items() if released.get(name) not in (None, digest(owned.applied))
+    }
+    if others := sorted(changed - {*(request.options.only or [])}):
+        evidence = f"A run that did not succeed has also changed {', '.join(others)}, which `only` does not name."
+        remedy = "Roll back without `only`, name those services too, or deploy what you want instead."
+        raise _refusal(request, "OthersLeftChanged", evidence, remedy)
 
 
 def _rewind_services(

@@ -1,6 +1,8 @@
 """What rolling back means for each service that a run changed."""
 
+from ebbtide.decisions import live
 from ebbtide.decisions.service_changes import CAPACITY, plan_update
+from ebbtide.model.base import Json
 from ebbtide.model.journal import Rollout
 from ebbtide.model.records import Baseline, OwnedService
 
@@ -15,6 +17,34 @@ def plan_undo(rollouts: list[Rollout], services: dict[str, OwnedService]) -> lis
     for back in undo:
         back.depends_on = dependants[back.name]  # A dependant returns before what it depends on.
     return undo
+
+
+def is_overtaken(back: Rollout, forward: Rollout, service: Json) -> bool:
+    """Whether something else has deployed since the failure. That is never rolled back over."""
+    newest = next(iter(live.deployment_ids(service)), None)
+    known = (None, forward.deployment_id, back.deployment_id, *forward.found_deployments)
+    if forward.write is None or newest in known:
+        return False
+    # A deployment of the very revision to return to is this rollback's own, from a call whose reply was lost.
+    target = back.restores.settings.get("taskDefinition") if back.restores and back.kind == "update" else None
+    return not (target == service.get("taskDefinition") != forward.desired.get("taskDefinition"))
+
+
+def can_ecs_return(back: Rollout, forward: Rollout, service: Json) -> bool:
+    """Whether ECS's own rollback would lead where this one must: to a healthy deployment that is still there."""
+    found = forward.found.settings.get("taskDefinition") if forward.found else None
+    is_same_revision = back.desired.get("taskDefinition", found) == found
+    is_still_there = not {*forward.found_deployments}.isdisjoint(live.deployment_ids(service))
+    return forward.found_healthy and is_same_revision and is_still_there
+
+
+def rolls_back_unasked(service: Json) -> bool:
+    """Whether ECS may be about to roll a FAILED deployment back. After a failed hook it always does."""
+    configuration = service.get("deploymentConfiguration", {})
+    monitors = (configuration.get(name, {}) for name in ("deploymentCircuitBreaker", "alarms"))
+    return bool(configuration.get("lifecycleHooks")) or any(
+        monitor.get("enable") and monitor.get("rollback") for monitor in monitors
+    )
 
 
 def _undo(rollout: Rollout, owned: OwnedService) -> Rollout | None:

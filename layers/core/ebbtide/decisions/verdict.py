@@ -1,17 +1,20 @@
 """Judging a rollout by its deployment id. A stable service proves nothing: it is stable after a rollback too."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Literal
 
 from ebbtide.decisions import live
-from ebbtide.decisions.diagnosis import RULE_BY_CODE, UNKNOWN, diagnose, event_problems, patience_of
+from ebbtide.decisions.diagnosis import RULE_BY_CODE, UNKNOWN, Patience, diagnose, event_problems, patience_of
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Failure, Rollout
 from ebbtide.model.result import Problem
 
 _RECORD_FAILED = ("ROLLBACK_IN_PROGRESS", "ROLLBACK_SUCCESSFUL", "ROLLBACK_FAILED", "STOPPED")
+_RECORD_OPEN = ("PENDING", "IN_PROGRESS", "STOP_REQUESTED", "ROLLBACK_REQUESTED")
 _IAM_SECONDS = 240
 _QUIET_SECONDS = 60
 _HEALTHY_SECONDS = 40
@@ -39,20 +42,18 @@ def is_displaced(rollout: Rollout, service: Json) -> bool:
 
 def judge(rollout: Rollout, service: Json, record: Json | None, now: float) -> Verdict:
     """`service` is ACTIVE, is the stack's own, and is no older than the last write to it."""
-    ours: Json = next((each for each in service.get("deployments", []) if each["id"] == rollout.deployment_id), {})
-    status = (record or {}).get("status")
+    ours, status = _deployment_of(rollout, service), (record or {}).get("status")
+    if is_displaced(rollout, service):
+        return _judge_displaced(rollout, service, record, now)
     if ours.get("rolloutState") == "FAILED":
         return _failed(rollout, service, record, ours.get("rolloutStateReason", "The deployment FAILED."))
-    if is_displaced(rollout, service):
-        newer = live.deployment_ids(service)[0]
-        if newer in rollout.found_deployments or (status or "").startswith("ROLLBACK"):
-            return _failed(rollout, service, record, f"ECS rolled {rollout.deployment_id} back to {newer}.")
-        return Verdict("superseded", [overtaken(rollout.resource, service)])
+    if "Replaced by a new" in (record or {}).get("statusReason", ""):
+        return Verdict("open")  # The record is ahead of the service, whose next read names the newer deployment.
     if status in _RECORD_FAILED and rollout.is_new_deployment:
         return _failed(rollout, service, record, f"The service deployment is {status}.")
     if has_run_out_of_tries(rollout.failures.values(), service) or _has_no_room(rollout, service):
         return Verdict("failed", causes(rollout, service))
-    if status in ("PENDING", "IN_PROGRESS") or not _is_complete(rollout, ours, service, now):
+    if status in _RECORD_OPEN or not _is_complete(rollout, ours, service, now):
         return Verdict("open")
     return Verdict("succeeded" if _is_quiet(rollout, service, now) else "open")
 
@@ -80,20 +81,22 @@ def tries_allowed(service: Json) -> int:
 
 
 def has_run_out_of_tries(failures: Iterable[Failure], service: Json) -> bool:
-    times: dict[str, list[float]] = {"first": [], "second": [], "tries": [], "minutes": [], "deadline": [], "never": []}
+    times: defaultdict[Patience, list[float]] = defaultdict(list)
     for failure in failures:
-        times[patience_of(failure.problem)].append(failure.at)
+        if failure.is_certain:
+            times[patience_of(failure.problem)].append(failure.at)
     lasted = max(times["minutes"], default=0) - min(times["minutes"], default=0)
     tries = len(times["second"]) + len(times["tries"]) + (len(times["minutes"]) if lasted >= _IAM_SECONDS else 0)
     return bool(times["first"]) or len(times["second"]) >= 2 or tries >= tries_allowed(service)
 
 
-def event_failures(resource: str, service: Json, since: float) -> dict[str, Failure]:
-    """Launches that failed before there was a task to stop."""
-    found = event_problems(resource, live.events_since(service, since))
+def launch_failures(rollout: Rollout, service: Json) -> dict[str, Failure]:
+    """Launches that failed before there was a task to stop, by event id. One that works since forgives them."""
+    events = live.events_since(service, rollout.watched_from)
+    unforgiven = list(takewhile(lambda event: ") has started " not in event["message"], events))
     return {
         event["id"]: Failure(at=event["createdAt"], problem=problem)
-        for event, problem in found
+        for event, problem in event_problems(rollout.resource, unforgiven)
         if patience_of(problem) == "minutes"
     }
 
@@ -107,7 +110,7 @@ def hindrances(rollout: Rollout, service: Json) -> list[Problem]:
 def causes(rollout: Rollout, service: Json) -> list[Problem]:
     """One problem per kind. A stopped task says more than an event, so it has the last word."""
     failures = sorted(rollout.failures.values(), key=lambda failure: failure.at)
-    by_code = {failure.problem.code: failure.problem for failure in failures if patience_of(failure.problem) != "never"}
+    by_code = {failure.problem.code: failure.problem for failure in failures if failure.is_certain}
     return [*by_code.values(), *(problem for problem in hindrances(rollout, service) if problem.code not in by_code)]
 
 
@@ -123,7 +126,7 @@ def out_of_time(rollout: Rollout, service: Json | None, seconds: int) -> list[Pr
 
 
 def progress_text(rollout: Rollout, service: Json, record: Json | None) -> str:
-    ours = next((each for each in service.get("deployments", []) if each["id"] == rollout.deployment_id), service)
+    ours = _deployment_of(rollout, service) or service
     state = (record or {}).get("lifecycleStage") or ours.get("rolloutState", "IN_PROGRESS")
     text = f"{state}: {ours['runningCount']} of {service['desiredCount']} running"
     extras = {"pending": ours["pendingCount"], "old": service["runningCount"] - ours["runningCount"]}
@@ -132,6 +135,32 @@ def progress_text(rollout: Rollout, service: Json, record: Json | None) -> str:
         hook for hook in (record or {}).get("lifecycleHookDetails", []) if hook.get("status") == "AWAITING_ACTION"
     ]
     return text + "".join(f"; hook {hook.get('hookId')} awaits ContinueServiceDeployment" for hook in paused)
+
+
+def _deployment_of(rollout: Rollout, service: Json) -> Json:
+    return next((each for each in service.get("deployments", []) if each["id"] == rollout.deployment_id), {})
+
+
+def _judge_displaced(rollout: Rollout, service: Json, record: Json | None, now: float) -> Verdict:
+    """Another deployment is PRIMARY. ECS's rollback revives an earlier id; anyone else's has a new one."""
+    newest = next(iter(live.deployment_ids(service)), None)
+    is_rollback_recorded = (record or {}).get("status", "").startswith("ROLLBACK_")
+    if newest and newest not in rollout.found_deployments and not _rolled_back_to(newest, record):
+        return Verdict("superseded", [overtaken(rollout.resource, service)])
+    # An earlier PRIMARY alone may be a stale read: it keeps changing while its tasks come and go.
+    is_rollback_seen = bool(_deployment_of(rollout, service)) or any(
+        "rolling back to" in event["message"] for event in live.events_since(service, rollout.watched_from)
+    )
+    may_be_stale = rollout.write is not None and now - rollout.write.at < live.STALE_SECONDS
+    if may_be_stale and not is_rollback_recorded and not is_rollback_seen:
+        return Verdict("open")
+    reason = _deployment_of(rollout, service).get("rolloutStateReason")
+    return _failed(rollout, service, record, reason or f"ECS rolled {rollout.deployment_id} back to {newest}.")
+
+
+def _rolled_back_to(deployment_id: str, record: Json | None) -> bool:
+    revision = (record or {}).get("rollback", {}).get("serviceRevisionArn", "")
+    return live.short_name(revision) == live.short_name(deployment_id)
 
 
 def _failed(rollout: Rollout, service: Json, record: Json | None, fallback: str) -> Verdict:
@@ -160,7 +189,8 @@ def _is_complete(rollout: Rollout, ours: Json, service: Json, now: float) -> boo
         return False  # Tasks of the failed deployment may still take traffic.
     if "rolloutState" in ours:
         # Without a new deployment, COMPLETED is old news and only the count can show that the change took.
-        return ours["rolloutState"] == "COMPLETED" and (rollout.is_new_deployment or live.is_at_count(service))
+        has_tasks = live.is_at_count(service) or (rollout.is_new_deployment and ours["runningCount"] > 0)
+        return bool(ours["rolloutState"] == "COMPLETED" and has_tasks)
     if not live.is_settled(service):
         return False
     # A task counts as running before it has passed any health check.

@@ -40,6 +40,8 @@ class Failure(Document):
     task_definition: str | None = None
     container: str | None = None
     lifetime: float = 0
+    is_certain: bool = True
+    """Until it has stopped, a task may have neither an exit code nor its final reason."""
 
 
 class Rollout(Document):
@@ -68,6 +70,8 @@ class Rollout(Document):
     """Saved before the first write, so that a repeat knows that the write may have happened."""
     deleted_at: float | None = None
     stopped_at: float | None = None
+    is_overtaken: bool = False
+    """Going back: something else has deployed since, so the service was left alone."""
     fields: list[str] = []
     write: Write | None = None
     deployment_id: str | None = None
@@ -128,6 +132,7 @@ class OneOffTask(Document):
     arns: list[str] = []
     started_at: float | None = None
     done: bool = False
+    never_ran: bool = False
     status: str = ""
 
 

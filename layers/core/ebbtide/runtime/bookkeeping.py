@@ -32,8 +32,9 @@ def set_borrowed(run: Run, arns: set[str]) -> None:
 
 
 def revisions_relied_on(run: Run) -> set[str]:
-    """Those that the stack serves or would return to."""
-    arns = {arn for release in run.state.releases[-2:] for arn in release.revisions.values()}
+    """Those that the stack serves or would return to, once this run's rollout has succeeded."""
+    kept = run.state.releases if run.journal.earlier_releases is None else _releases_after_success(run)
+    arns = {arn for release in kept[-2:] for arn in release.revisions.values()}
     arns |= {revision.arn for revision in run.journal.revisions.values() if revision.arn}
     arns |= {serving.task_definition for serving in run.journal.serving.values() if serving.task_definition}
     for owned in run.state.services.values():
@@ -61,17 +62,22 @@ def _record_success(run: Run) -> None:
     for deletion in journal.deletions:
         if deletion.phase in ("gone", "left"):
             state.services.pop(deletion.name, None)
+    run.store.documents.put_release(run.stack, run.id, run.desired)
+    _replace_releases(run, _releases_after_success(run))
+    state.attempt = None
+    set_borrowed(run, set(state.borrowed) & revisions_relied_on(run))
+
+
+def _releases_after_success(run: Run) -> list[Release]:
+    settings = {rollout.name: _resolved(run, rollout) for rollout in run.journal.rollouts}
     release = Release(
         run_id=run.id,
         digest=digest([run.desired.cluster, settings]),
         services={name: digest(each) for name, each in settings.items()},
         revisions={name: each["taskDefinition"] for name, each in settings.items() if "taskDefinition" in each},
-        rewound=journal.rewound,
+        rewound=run.journal.rewound,
     )
-    run.store.documents.put_release(run.stack, run.id, run.desired)
-    _replace_releases(run, releases.stacked(journal.earlier_releases or [], release))
-    state.attempt = None
-    set_borrowed(run, set(state.borrowed) & revisions_relied_on(run))
+    return releases.stacked(run.journal.earlier_releases or [], release)
 
 
 def _record_failure(run: Run) -> None:

@@ -3,9 +3,10 @@
 from ebbtide.decisions import live, pacing
 from ebbtide.decisions.verdict import out_of_time
 from ebbtide.model.base import Json
-from ebbtide.model.errors import Failed, Stop
+from ebbtide.model.errors import Failed, Stop, Superseded
 from ebbtide.model.journal import Rollout
 from ebbtide.model.result import Problem, Serving
+from ebbtide.runtime.evidence import with_evidence
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next
 
@@ -19,6 +20,13 @@ def startable(run: Run) -> list[Rollout]:
 
 def rolling(run: Run) -> list[Rollout]:
     return [each for each in run.journal.active if each.phase == "rolling"]
+
+
+def forward_of(run: Run, back: Rollout) -> Rollout | None:
+    """The rollout that this one undoes. None while the run goes forward."""
+    if run.journal.undo is None:
+        return None
+    return next(each for each in run.journal.rollouts if each.name == back.name)
 
 
 def keep_waiting(run: Run, *, soon: bool = False) -> Next:
@@ -39,21 +47,36 @@ def set_status(run: Run, rollout: Rollout, status: str) -> None:
         run.note(rollout.resource, status if rollout.restores is None else f"rolling back, {status}")
 
 
-def fail(run: Run, rollout: Rollout, reason: Stop) -> None:
-    """Going forward, the first failure stops the run. Going back, the other services must still return."""
-    if run.journal.undo is None:
-        raise reason
-    rollout.phase = "failed"
-    evidence, remedy = "The service could not be returned to its earlier state.", "Look at it now: it may be down."
-    run.report(
-        *reason.problems, Problem(code="RollbackFailed", resource=rollout.resource, evidence=evidence, remedy=remedy)
-    )
+def fail(run: Run, *endings: tuple[Rollout, Stop]) -> None:
+    """Going forward, any failure stops the run. Going back, the other services must still return."""
+    if endings and run.journal.undo is None:
+        stop = Superseded if all(isinstance(reason, Superseded) for _, reason in endings) else Failed
+        raise stop(*(problem for _, reason in endings for problem in reason.problems))
+    for rollout, reason in endings:
+        rollout.phase, rollout.is_overtaken = "failed", isinstance(reason, Superseded)
+        run.report(*reason.problems)
+        if not rollout.is_overtaken:
+            evidence = "The service could not be returned to its earlier state."
+            remedy = "Look at it now: it may be down."
+            run.report(Problem(code="RollbackFailed", resource=rollout.resource, evidence=evidence, remedy=remedy))
+
+
+def explained(rollout: Rollout, service: Json | None, problems: list[Problem]) -> Failed:
+    failures = list(rollout.failures.values())
+    return Failed(*(with_evidence(problem, failures, service=service) for problem in problems))
 
 
 def check_deadline(run: Run, services: dict[str, Json]) -> None:
-    if run.past_deadline and (late := rolling(run) + startable(run)):
-        seconds = run.options.timeout_seconds
-        raise Failed(*(problem for each in late for problem in out_of_time(each, services.get(each.name), seconds)))
+    """Going back, a service that had to wait for its turn still gets its write, however late."""
+    if not run.past_deadline:
+        return
+    endings = []
+    for rollout in rolling(run) + startable(run):
+        if run.journal.undo is None or rollout.phase != "waiting":
+            service = services.get(rollout.name)
+            problems = out_of_time(rollout, service, run.options.timeout_seconds)
+            endings.append((rollout, explained(rollout, service, problems)))
+    fail(run, *endings)
 
 
 def deleted_meanwhile(rollout: Rollout, service: Json | None) -> Failed:
