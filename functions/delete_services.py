@@ -27,7 +27,10 @@ def handler(run: Run) -> Next:
         is_orphaned = _is_cluster_gone(run, batch, services)
         for deletion in batch:
             with run.working_on(deletion.resource):
-                _advance(run, deletion, None if is_orphaned else services.get(deletion.name))
+                if is_orphaned:
+                    _mark_gone(run, deletion)
+                else:
+                    _advance(run, deletion, services.get(deletion.name))
     if not (waiting := _ready(run)):
         return Next.done()
     youngest = max(each.deleted_at or run.journal.locked_at or run.now for each in waiting)
@@ -43,15 +46,15 @@ def _is_cluster_gone(run: Run, batch: list[Deletion], services: dict[str, Json])
     """A service can read DRAINING after its cluster has been deleted."""
     draining = (each for each in batch if services.get(each.name, {}).get("status") == "DRAINING")
     is_suspect = any(each.deleted_at is None or run.now - each.deleted_at > 30 for each in draining)
-    return is_suspect and ecs.describe_cluster(run.cluster) is None
+    # A cluster too new to show would hold an ACTIVE service, and a deleted one cannot.
+    return is_suspect and not any(map(live.is_active, services.values())) and ecs.describe_cluster(run.cluster) is None
 
 
 def _advance(run: Run, deletion: Deletion, service: Json | None) -> None:
     if service is None or live.is_gone(service):
         owned = run.state.services.get(deletion.name)
         if deletion.deleted_at or service or live.reflects(None, owned.write if owned else None, run.now):
-            deletion.phase = "gone"
-            _set_status(run, deletion, "deleted")
+            _mark_gone(run, deletion)
     elif not ownership.is_same_service(service, deletion.created_at):
         _leave(run, deletion, service)
     elif deletion.phase == "waiting" and live.is_active(service):
@@ -88,6 +91,11 @@ def _delete(run: Run, deletion: Deletion, service: Json) -> None:
     if owned := run.state.services.get(deletion.name):
         owned.write, owned.verified = Write(at=run.now, deleted=True), False
     _set_status(run, deletion, f"DRAINING: {service['runningCount']} running")
+
+
+def _mark_gone(run: Run, deletion: Deletion) -> None:
+    deletion.phase = "gone"
+    _set_status(run, deletion, "deleted")
 
 
 def _block(run: Run, deletion: Deletion, problem: Problem) -> None:

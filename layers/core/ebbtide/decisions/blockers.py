@@ -13,14 +13,15 @@ _LOST_BALANCER = r"no ACTIVE Load Balancer|(target.?group|load.?balancer).*(not 
 _ABOUT_STARTING_TASKS = r"(unable to place|failed to launch) a task"
 _RECOVERY = r"(de)?registered \d+ |has reached a steady state"
 _GRACE_SECONDS = 30
-_REPEAT_GRACE_SECONDS = 300
+_OLD_COMPLAINT_GRACE_SECONDS = 900
+"""Well above a drain with the default deregistration delay and the longest stopTimeout."""
 
 
 def stuck_drain(service: Json, watched_from: float, now: float) -> Problem | None:
     """A drain is stuck when a complaint has stood for a while."""
     fresh = [event["createdAt"] for event in _standing_complaints(service) if event["createdAt"] >= watched_from]
-    # An old complaint may have been dealt with since, and ECS needs time to notice.
-    stuck_at = min([watched_from + _REPEAT_GRACE_SECONDS, *(at + _GRACE_SECONDS for at in fresh)])
+    # An old complaint may have been dealt with since, yet ECS does not repeat one that still holds.
+    stuck_at = min([watched_from + _OLD_COMPLAINT_GRACE_SECONDS, *(at + _GRACE_SECONDS for at in fresh)])
     return drain_obstacle(service) if now >= stuck_at else None
 
 
@@ -28,16 +29,25 @@ def drain_obstacle(service: Json) -> Problem | None:
     if not (complaints := _standing_complaints(service)):
         return None
     message = complaints[0]["message"]
-    if re.search(_LOST_PERMISSION, message, re.I):
-        remedy = f"Give the role {short_name(service.get('roleArn', 'of the service'))} its permissions and trust back"
-    else:
-        remedy = "Restore the load balancer or target group that the service was attached to"
     return Problem(
         code="DrainStuck",
         resource=f"service/{service['serviceName']}",
         evidence=f"It cannot finish DRAINING. ECS says: {message}",
-        remedy=f"{remedy}, then run the teardown again.",
+        remedy=f"{_what_to_restore(service, message)}, then run the teardown again.",
     )
+
+
+def _what_to_restore(service: Json, complaint: str) -> str:
+    if not re.search(_LOST_PERMISSION, complaint, re.I):
+        return "Restore the load balancer or target group that the service was attached to"
+    named = re.search(r"assumed-role/([^/\s]+)", complaint)
+    role = named[1] if named else short_name(service.get("roleArn", "of the service"))
+    if role.startswith("AWSServiceRoleFor"):
+        return (
+            f"Only AWS can edit the role {role}. If it was deleted, create it with `aws iam create-service-linked-role "
+            "--aws-service-name ecs.amazonaws.com`, and otherwise ask AWS Support to restore its access"
+        )
+    return f"Give the role {role} its permissions and trust back"
 
 
 def _standing_complaints(service: Json) -> list[Json]:
