@@ -1,14 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SAM := .venv-sam/bin/sam
+ASL_VALIDATOR := npx --yes asl-validator@4.0.0
 export SAM_CLI_TELEMETRY := 0
 
-.PHONY: demo test lint validate
+# The folder that holds a working python3.13. A pyenv shim of that name is on PATH even when it cannot run.
+WHERE := -c 'import os, sys; print(os.path.dirname(sys.executable))'
+PYTHON313_BIN = $(shell (python3.13 $(WHERE) || PYENV_VERSION="$$(pyenv latest 3.13)" python3.13 $(WHERE) \
+	|| "$$(uv python find 3.13)" $(WHERE)) 2>/dev/null)
+WITH_PYTHON313 = PATH="$(or $(PYTHON313_BIN),$(error Building needs Python 3.13, which Lambda runs. \
+	Put python3.13 on PATH, or install it with pyenv or uv)):$$PATH"
+
+.PHONY: demo test lint validate build deploy test-artifacts test-live soak bench diagrams
 
 demo: .venv/installed
 	$(BIN)/ebbtide demo
 
 test: .venv/installed
-	$(BIN)/pytest -n auto -q
+	$(BIN)/pytest -n auto -q -p tests.installation.unused_grants
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -16,16 +25,47 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-validate: .venv-sam/installed
-	.venv-sam/bin/sam validate --lint --region us-east-1
+# Needs Node.js.
+validate: .venv/installed .venv-sam/installed
+	$(SAM) validate --lint --region us-east-1
+	$(BIN)/cfn-lint --regions us-east-1 cn-north-1 us-gov-west-1 \
+		--template template.yaml examples/foundation.yaml examples/client-policy.yaml
+	for machine in statemachines/*.asl.yaml; do \
+		$(ASL_VALIDATOR) --yaml-definition "$$(sed 's/$${Partition}/aws/' $$machine)" || exit; \
+	done
+
+build: .venv-sam/installed
+	$(WITH_PYTHON313) $(SAM) build
+
+# Installs Ebbtide in the account that your AWS configuration points to.
+deploy: build
+	$(SAM) deploy --guided
+
+# The Lambda code, the wheel, a git install and a rehearsal of the live suite.
+test-artifacts: build .venv/installed
+	$(WITH_PYTHON313) $(BIN)/pytest -n 2 --dist loadfile -q tests/installation/artifacts
+
+# Uses the account that your AWS configuration points to, so it bypasses tests/conftest.py and its dummy keys.
+test-live: .venv/installed
+	$(BIN)/pytest -v --confcutdir tests/live tests/live
+
+soak: .venv/installed
+	$(BIN)/python -m tests.simulation.soak
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks
+
+diagrams: .venv/installed
+	$(BIN)/python -m tools.diagrams
 
 .venv/installed: pyproject.toml requirements-dev.txt layers/core/requirements.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Ebbtide needs Python 3.11 or later: make PYTHON=...")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements-dev.txt -e '.[sandbox]'
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements-dev.txt -e '.[sandbox]'
 	touch $@
 
 # The SAM CLI pins an older boto3, so it gets an environment of its own.
 .venv-sam/installed: requirements-sam.txt
 	$(PYTHON) -m venv .venv-sam
-	.venv-sam/bin/pip install --quiet -r requirements-sam.txt
+	.venv-sam/bin/pip install --quiet --disable-pip-version-check -r requirements-sam.txt
 	touch $@
