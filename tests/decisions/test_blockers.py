@@ -11,7 +11,7 @@ NOISE = [
     "has stopped 1 running tasks: (task 1).",
     "has begun draining connections on 2 tasks.",
     "failed to launch a task with (error ECS was unable to assume the role 'app' that was provided for this task.)",
-    "was unable to place a task. Reason: ResourceInitializationError: x is not authorized to perform: ssm:GetParameters",
+    "was unable to place a task. Reason: ResourceInitializationError: x is not authorized to perform: ssm:Get",
 ]
 RECOVERIES = ["deregistered 2 targets in (target-group arn)", "has reached a steady state."]
 

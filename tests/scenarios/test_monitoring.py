@@ -90,8 +90,8 @@ def test_a_crash_loop_is_reported_once_for_each_episode_and_left_alone(sandbox):
     sandbox.deliveries.events("aws.ecs", duplicate=1, delay=(0, 5))
     before = len(sandbox.calls)
 
-    sandbox.ecs.degrade("web", "crash", after_seconds=60)
-    sandbox.advance(1500)
+    sandbox.ecs.degrade("web", "crash", after_seconds=120)
+    sandbox.advance(1400)
     assert diagnoses(sandbox) == [["ContainerCrashed"]]
 
     sandbox.ecs.degrade("web", "healthy")
