@@ -19,9 +19,22 @@ Parameters:
     Type: Number
     Default: 30
     AllowedValues: [1, 3, 7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653]
+    Description: How long the functions' logs are kept
+  Monitoring:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Whether to create alarms and a dashboard
+  AlarmTopicArn:
+    Type: String
+    Default: ""
+    AllowedPattern: '(arn:[^:]+:sns:\S+)?'
+    Description: An SNS topic that the alarms notify
 
 Conditions:
   AdmitsRules: !Not [!Equals [!Join ["", !Ref RequestRuleNames], ""]]
+  Monitors: !Equals [!Ref Monitoring, "true"]
+  Notifies: !Not [!Equals [!Ref AlarmTopicArn, ""]]
 
 Globals:
   Function:
@@ -32,7 +45,7 @@ Globals:
     Timeout: 60
     Tracing: Active
     Layers: [!Ref CoreLayer]
-    LoggingConfig: {LogGroup: !Ref Logs}
+    LoggingConfig: {LogGroup: !Ref Logs, LogFormat: JSON}
     Environment:
       Variables:
         EBBTIDE_INSTALLATION: !Ref AWS::StackName
@@ -50,7 +63,7 @@ Resources:
 
   Table:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -62,7 +75,7 @@ Resources:
 
   Bucket:
     Type: AWS::S3::Bucket
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BucketEncryption:
@@ -212,8 +225,9 @@ Resources:
 
   CoreLayer:
     Type: AWS::Serverless::LayerVersion
-    Metadata: {BuildMethod: python3.13, BuildArchitecture: arm64}
+    Metadata: {BuildMethod: makefile, BuildArchitecture: arm64}
     Properties:
+      LayerName: !Sub ${AWS::StackName}-core
       ContentUri: layers/core
       CompatibleRuntimes: [python3.13]
       CompatibleArchitectures: [arm64]
@@ -492,6 +506,9 @@ Resources:
               Action: [ecs:CreateCluster, ecs:UpdateCluster, ecs:PutClusterCapacityProviders, ecs:TagResource, ecs:UntagResource]
               Resource: !Split [",", !Sub ["arn:*:ecs:*:*:cluster/${Names}",
                 {Names: !Join [",arn:*:ecs:*:*:cluster/", !Ref AllowedClusters]}]]
+            - Effect: Allow
+              Action: [kms:DescribeKey] # For managedStorageConfiguration.
+              Resource: !Sub arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:key/*
 
   RegisterTaskDefinitions:
     Type: AWS::Serverless::Function
@@ -783,11 +800,19 @@ Resources:
               Resource:
                 - !Ref DeployStateMachine
                 - !Ref TeardownStateMachine
+            - Effect: Allow
+              Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+              Resource: !GetAtt RequestQueue.Arn
       Timeout: 30
-      Events:
-        Requests:
-          Type: SQS
-          Properties: {Queue: !GetAtt RequestQueue.Arn, BatchSize: 10, FunctionResponseTypes: [ReportBatchItemFailures]}
+
+  # SAM's own SQS event would let the function read every queue in the account.
+  RequestReader:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      EventSourceArn: !GetAtt RequestQueue.Arn
+      FunctionName: !Ref OnRequest
+      BatchSize: 10
+      FunctionResponseTypes: [ReportBatchItemFailures]
 
   OnEcsEvent:
     Type: AWS::Serverless::Function
@@ -906,6 +931,112 @@ Resources:
         Timer:
           Type: Schedule
           Properties: {Schedule: rate(5 minutes)}
+
+  # Monitoring.
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Monitors
+    Properties:
+      AlarmDescription: A request was unreadable or could not start a run, and waits in the dead-letter queue.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetterQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [Notifies, [!Ref AlarmTopicArn], []]
+
+  # Lambda counts errors by function or by account, and an alarm adds up only ten metrics. The log has exactly ours.
+  FunctionErrors:
+    Type: AWS::Logs::MetricFilter
+    Condition: Monitors
+    Properties:
+      LogGroupName: !Ref Logs
+      FilterPattern: >-
+        { $.level = "ERROR" || ($.type = "platform.report" && $.record.status = "timeout")
+        || ($.type = "platform.report" && $.record.status = "error")
+        || ($.type = "platform.report" && $.record.status = "failure") }
+      MetricTransformations:
+        - {MetricNamespace: Ebbtide, MetricName: !Sub "${AWS::StackName}-FunctionErrors", MetricValue: "1"}
+
+  FunctionErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Monitors
+    Properties:
+      AlarmDescription: !Sub A function failed or timed out. Read the log group ${Logs}.
+      Namespace: Ebbtide
+      MetricName: !Sub ${AWS::StackName}-FunctionErrors
+      Statistic: Sum
+      Period: 300
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [Notifies, [!Ref AlarmTopicArn], []]
+
+  FailedRunsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Monitors
+    Properties:
+      AlarmDescription: A run ended FAILED or BLOCKED. Find its stack with `ebbtide status`, then use `ebbtide history`.
+      Metrics:
+        - {Id: runs, Expression: SUM(METRICS())}
+        - Id: failed
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 300
+            Metric:
+              Namespace: Ebbtide
+              MetricName: Runs
+              Dimensions: [{Name: service, Value: !Ref AWS::StackName}, {Name: outcome, Value: FAILED}]
+        - Id: blocked
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 300
+            Metric:
+              Namespace: Ebbtide
+              MetricName: Runs
+              Dimensions: [{Name: service, Value: !Ref AWS::StackName}, {Name: outcome, Value: BLOCKED}]
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [Notifies, [!Ref AlarmTopicArn], []]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Condition: Monitors
+    Properties:
+      DashboardBody: !Sub |
+        {"start": "-P1D", "widgets": [
+          {"type": "alarm", "width": 24, "height": 2, "properties": {
+            "title": "Alarms",
+            "alarms": ["${DeadLettersAlarm.Arn}", "${FunctionErrorsAlarm.Arn}", "${FailedRunsAlarm.Arn}"]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Runs by outcome", "region": "${AWS::Region}", "stacked": true,
+            "metrics": [[{"id": "runs", "expression":
+              "SEARCH('{Ebbtide,outcome,service} service=\"${AWS::StackName}\" MetricName=\"Runs\"', 'Sum', 3600)"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Seconds to succeed or roll back", "region": "${AWS::Region}", "stat": "p90", "period": 3600,
+            "metrics": [["Ebbtide", "RunSeconds", "service", "${AWS::StackName}", "outcome", "SUCCEEDED"],
+                        ["Ebbtide", "RunSeconds", "service", "${AWS::StackName}", "outcome", "ROLLED_BACK"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Waiting requests", "region": "${AWS::Region}", "stat": "Maximum", "period": 300,
+            "metrics": [["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${RequestQueue.QueueName}"],
+                        ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetterQueue.QueueName}"]]}},
+          {"type": "log", "width": 12, "height": 8, "properties": {
+            "title": "Latest runs", "region": "${AWS::Region}", "view": "table", "query":
+              "SOURCE '${Logs}' | fields @timestamp, stack, outcome, run_id | filter message = 'Run finished' | sort @timestamp desc"}},
+          {"type": "log", "width": 12, "height": 8, "properties": {
+            "title": "Latest errors", "region": "${AWS::Region}", "view": "table", "query":
+              "SOURCE '${Logs}' | fields @timestamp, @logStream, @message | filter level = 'ERROR' or record.status in ['error', 'failure', 'timeout'] | sort @timestamp desc"}}
+        ]}
 
 Outputs:
   RequestQueueUrl: {Value: !Ref RequestQueue}
