@@ -12,6 +12,7 @@ from ebbtide.runtime.bookkeeping import close_books
 from ebbtide.runtime.ending import close_run, mark_dead, store_result
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.settings import Settings
+from ebbtide.runtime.telemetry import logging_crashes
 
 
 def handler(event: Json, context: LambdaContext) -> Json:
@@ -20,8 +21,9 @@ def handler(event: Json, context: LambdaContext) -> Json:
     result = documents.result(journal.run.result_id if journal else status.run_id)
     if journal and not journal.run.joins:
         run = Run(journal, context)
-        result = result or _conclude(run, status)
-        close_run(run, result)
+        with logging_crashes(run.stack, run.id):
+            result = result or _conclude(run, status)
+            close_run(run, result)
     if result is None:
         raise LookupError(f"The run {status.run_id} has no result to give.")
     uri = documents.result_uri(result.run_id)

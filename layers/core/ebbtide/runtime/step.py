@@ -12,7 +12,7 @@ from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Busy, Denied, Failed, NotYetVisible, Pause, Rejected, Stop
 from ebbtide.model.journal import Stage, Status
 from ebbtide.runtime.run import Run
-from ebbtide.runtime.telemetry import logger
+from ebbtide.runtime.telemetry import logger, logging_crashes
 
 Handler = Callable[[Json, LambdaContext], Json]
 
@@ -49,8 +49,9 @@ def step(*stages: Stage) -> Callable[[Callable[[Run], Next]], Handler]:
                 run.journal.crashed_at_step = status.steps
                 run.stop(Failed(refusals.crash(run.resource, status.error)))
             # Any other stage means that this step has already run, and its reply was lost.
-            result = _attempt(run, body) if run.journal.stage in stages else Next()
-            run.save()
+            with logging_crashes(run.stack, run.id):
+                result = _attempt(run, body) if run.journal.stage in stages else Next()
+                run.save()
             return status_of(run, result).to_json()
 
         return handler
