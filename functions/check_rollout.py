@@ -9,7 +9,7 @@ from ebbtide.model.errors import Failed, Stop, Superseded
 from ebbtide.model.journal import Failure, Rollout
 from ebbtide.model.result import Problem
 from ebbtide.runtime import rollouts
-from ebbtide.runtime.evidence import stopped_tasks
+from ebbtide.runtime.evidence import stopped_tasks, unhealthy_targets
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next, step
 
@@ -122,6 +122,7 @@ def _judge(run: Run, rollout: Rollout, service: Json, record: Json | None) -> St
     else:
         rollout.phase = "rolling"
         _show_progress(run, rollout, service, record)
+        _sample_target_health(rollout, service)
     return None
 
 
@@ -131,6 +132,13 @@ def _show_progress(run: Run, rollout: Rollout, service: Json, record: Json | Non
         if problem.code not in rollout.hindrances and patience_of(problem) in ("deadline", "minutes"):
             rollout.hindrances.append(problem.code)
             _show(run, problem)
+
+
+def _sample_target_health(rollout: Rollout, service: Json) -> None:
+    """By the verdict the failed targets are draining, and no longer say what was wrong with them."""
+    codes = {failure.problem.code for failure in rollout.failures.values()}
+    if "LoadBalancerHealthCheckFailed" in codes and not rollout.unhealthy_targets:
+        rollout.unhealthy_targets = unhealthy_targets(service)
 
 
 def _reads_back(run: Run, rollout: Rollout, service: Json) -> bool:

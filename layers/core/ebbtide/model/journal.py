@@ -79,6 +79,7 @@ class Rollout(Document):
     watched_from: float = 0
     at_count_since: float | None = None
     failures: dict[str, Failure] = {}
+    unhealthy_targets: list[str] = []
     verified_settings: Json = {}
     status: str = ""
     hindrances: list[str] = []

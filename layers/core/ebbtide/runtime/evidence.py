@@ -23,15 +23,19 @@ def stopped_tasks(cluster: str, services: list[str], known: set[str]) -> list[Js
 
 
 def with_evidence(
-    problem: Problem, failures: list[Failure], *, service: Json | None = None, request: Json | None = None
+    problem: Problem,
+    failures: list[Failure],
+    *,
+    service: Json | None = None,
+    request: Json | None = None,
+    targets_seen: list[str] | None = None,
 ) -> Problem:
     """The problem, with whatever more can be learnt about it. A verdict never waits for that."""
     alike = [failure for failure in failures if failure.problem.code == problem.code]
     lines = [problem.evidence + (f" [{len(alike)} times]" if len(alike) > 1 else "")]
     if problem.code == "LoadBalancerHealthCheckFailed" and service:
         lines += [event["message"] for event in service.get("events", []) if "is unhealthy in" in event["message"]][:1]
-        with suppress(AwsError, Pause):
-            lines += _unhealthy_targets(service)
+        lines += targets_seen or unhealthy_targets(service)
     # The newest task's lines may not have reached CloudWatch yet.
     for failure in sorted(alike, key=lambda each: -each.at)[:2]:
         with suppress(AwsError, Pause):
@@ -41,9 +45,14 @@ def with_evidence(
     return problem.model_copy(update={"evidence": "\n".join(lines)})
 
 
-def _unhealthy_targets(service: Json) -> list[str]:
-    groups = [entry["targetGroupArn"] for entry in service.get("loadBalancers", []) if "targetGroupArn" in entry]
-    healths = [target["TargetHealth"] for group in groups for target in neighbours.target_health(group)]
+def unhealthy_targets(service: Json) -> list[str]:
+    balancers = service.get("loadBalancers", [])
+    groups = [each.get("targetGroupArn") for each in balancers]
+    groups += [each.get("advancedConfiguration", {}).get("alternateTargetGroupArn") for each in balancers]
+    healths = []
+    for group in filter(None, groups):
+        with suppress(AwsError, Pause):
+            healths += [target["TargetHealth"] for target in neighbours.target_health(group)]
     unhealthy = (health for health in healths if health["State"] == "unhealthy")
     return sorted({f"Target health: {health.get('Reason')}: {health.get('Description')}" for health in unhealthy})
 

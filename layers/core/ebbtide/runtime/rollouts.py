@@ -62,8 +62,8 @@ def fail(run: Run, *endings: tuple[Rollout, Stop]) -> None:
 
 
 def explained(rollout: Rollout, service: Json | None, problems: list[Problem]) -> Failed:
-    failures = list(rollout.failures.values())
-    return Failed(*(with_evidence(problem, failures, service=service) for problem in problems))
+    failures, seen = list(rollout.failures.values()), rollout.unhealthy_targets
+    return Failed(*(with_evidence(problem, failures, service=service, targets_seen=seen) for problem in problems))
 
 
 def check_deadline(run: Run, services: dict[str, Json]) -> None:
