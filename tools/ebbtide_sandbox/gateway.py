@@ -5,10 +5,10 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
-from ebbtide_sandbox.backends import ask_moto
 from ebbtide_sandbox.calls import AwsFault, Call, Json, Kill, LostReply
 from ebbtide_sandbox.functions import Container
 from ebbtide_sandbox.iam.authorizer import Authorizer, Principal
+from ebbtide_sandbox.patches.shortcuts import Shortcuts
 from ebbtide_sandbox.scheduler import Scheduler
 from ebbtide_sandbox.wire import Reply, Request, fault_reply, json_reply
 
@@ -25,6 +25,7 @@ class Gateway:
         self.after_moto: dict[str, Callable[[], None]] = {}
         self._scheduler = scheduler
         self._authorizer = authorizer
+        self._moto = Shortcuts()
         self._other_threads = threading.RLock()
 
     def handle(self, request: Request) -> Reply:
@@ -73,7 +74,7 @@ class Gateway:
                 if document is not None:
                     self._authorizer.observe(call, document)
                     return json_reply(document)
-            reply = ask_moto(request)
+            reply = self._moto.ask(request)
             if reply.status == 404:
                 self._authorizer.authorize_not_found(principal, call)
         except AwsFault as fault:
