@@ -90,3 +90,16 @@ def test_a_malformed_request_gets_an_error_that_says_why(served):
 def test_a_port_in_use_is_named():
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SandboxError, match="Cannot listen on"):
         serve(taken.getsockname()[1], root=ROOT)
+
+
+def test_serving_lasts_as_long_as_the_code_alongside():
+    seen = []
+
+    def alongside(sandbox, endpoint):
+        began = sandbox.now
+        sandbox.sleep(30)
+        seen.append((endpoint.rpartition(":")[0], round(sandbox.now - began)))
+
+    serve(speed=100_000, root=ROOT, alongside=alongside)
+
+    assert seen == [("http://127.0.0.1", 30)]

@@ -75,8 +75,11 @@ _STREAMS = {name: _Stream(name) for name in ("stdout", "stderr")}
 class Container:
     """What a function sees of the process during each of its turns."""
 
-    def __init__(self, scheduler: Scheduler, principal: Principal, variables: dict[str, str]) -> None:
+    def __init__(
+        self, scheduler: Scheduler, invocation: Invocation, principal: Principal, variables: dict[str, str]
+    ) -> None:
         self.scheduler = scheduler
+        self.invocation = invocation
         self.principal = principal
         self.output: list[str] = []
         self._variables = {os.environ.encodekey(k): os.environ.encodevalue(v) for k, v in variables.items()}
@@ -127,7 +130,7 @@ class Functions:
         invocation = Invocation(scheduler.now, code.logical_id, json.loads(payload))
         self.invocations.append(invocation)
         principal = self._authorizer.assume(code.logical_id, function.role)
-        container = Container(scheduler, principal, _environment(function))
+        container = Container(scheduler, invocation, principal, _environment(function))
         finished = Signal(scheduler)
 
         def run() -> None:

@@ -38,8 +38,12 @@ def serve(
     call_log: Path | str | None = None,
     *,
     root: Path | None = None,
+    alongside: Callable[[Sandbox, str], None] | None = None,
 ) -> None:
-    """Blocks until SIGINT or SIGTERM. Call it from the main thread."""
+    """Blocks until SIGINT or SIGTERM. Call it from the main thread.
+
+    `alongside` gets the sandbox and the endpoint, and runs like a `call_later` action. Serving ends when it does.
+    """
     if not 0 < speed < math.inf:
         raise SandboxError("The speed must be a number above 0.")
     with ExitStack() as stack:
@@ -60,8 +64,19 @@ def serve(
         ready, ready_at = time.perf_counter(), sandbox.now
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         stack.callback(server.shutdown)
-        print(json.dumps({"endpoint": f"http://{HOST}:{server.server_address[1]}"}), flush=True)
+        endpoint = f"http://{HOST}:{server.server_address[1]}"
+        if alongside:
+            sandbox.call_later(0, lambda: _then_stop(lambda: alongside(sandbox, endpoint), server))
+        else:
+            print(json.dumps({"endpoint": endpoint}), flush=True)
         _pace(sandbox, server.jobs, lambda: ready_at + (time.perf_counter() - ready) * speed, speed, log)
+
+
+def _then_stop(action: Callable[[], None], server: "_Server") -> None:
+    try:
+        action()
+    finally:
+        server.jobs.put(None)
 
 
 def _pace(
