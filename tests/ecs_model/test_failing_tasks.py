@@ -72,12 +72,12 @@ def test_a_healthy_service_can_go_bad_and_recover(rig):
 )
 def test_a_one_off_task_ends_as_its_image_says(rig, image, code):
     rig.ecs.set_image("job:lost", "no-exit-code")
-    rig.run_task(image, startedBy="ci", tags=[{"key": "stack", "value": "shop"}])
+    rig.run_task(image, startedBy="My CI", tags=[{"key": "stack", "value": "shop"}])
     rig.advance(25)
 
     (task,) = rig.tasks("STOPPED")
     assert (task["lastStatus"], task["containers"][0].get("exitCode")) == ("STOPPED", code)
-    assert (task["startedBy"], task["group"], task["tags"][0]["value"]) == ("ci", "family:job", "shop")
+    assert (task["startedBy"], task["group"], task["tags"][0]["value"]) == ("My CI", "family:job", "shop")
 
 
 def test_a_repeated_token_runs_nothing_and_a_changed_request_conflicts(rig):

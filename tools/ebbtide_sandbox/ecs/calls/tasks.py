@@ -68,7 +68,8 @@ def _check_request(definition: TaskDefinition, request: Json) -> None:
         raise invalid("count must be between 1 and 10.")
     if len(request.get("clientToken", "")) > 64:
         raise invalid("idempotency token longer than 64.")
-    if not re.fullmatch(r"[A-Za-z0-9_/-]{0,128}", request.get("startedBy", "")):
+    # The API reference lists no space, yet real tasks are started by "AWS Step Functions" and "ECS Deploy".
+    if not re.fullmatch(r"[A-Za-z0-9 _/-]{0,128}", request.get("startedBy", "")):
         raise invalid("startedBy can have up to 128 letters, numbers, hyphens, forward slashes and underscores.")
     if request.get("propagateTags") == "SERVICE":
         raise invalid("propagateTags SERVICE is not valid when running a task.")
