@@ -28,11 +28,10 @@ def _plain_object_call(request: Request) -> Reply | None:
         if request.operation == "GetObject" and params.keys() == {"Bucket", "Key"} and "range" not in _headers(request):
             if key := s3.get_object(params["Bucket"], params["Key"]):
                 return Reply(200, key.value, {"Content-Length": str(key.size), **key.metadata, **key.response_dict})
-        elif request.operation == "PutObject" and params.keys() == {"Bucket", "Key", "Body", "ContentType"}:
-            if isinstance(params["Body"], bytes):
-                key = s3.put_object(params["Bucket"], params["Key"], params["Body"], disable_notification=True)
-                key.set_metadata({"Content-Type": params["ContentType"]})
-                return Reply(200, b"", {"ETag": key.etag})
+        elif params.keys() == {"Bucket", "Key", "Body", "ContentType"} and isinstance(params["Body"], bytes):
+            key = s3.put_object(params["Bucket"], params["Key"], params["Body"], disable_notification=True)
+            key.set_metadata({"Content-Type": params["ContentType"]})
+            return Reply(200, b"", {"ETag": key.etag})
     except MissingBucket:
         pass
     return None
