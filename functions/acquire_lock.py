@@ -24,4 +24,6 @@ def handler(run: Run) -> Next:
     text = f"waiting for the run {holder or queue[0]}"
     if text not in [moment.text for moment in run.journal.timeline.moments[-1:]]:
         run.note(run.resource, text)
-    return Next.wait(queue_poll_seconds(run.now - run.record.started_at, run.steps))
+    seconds = queue_poll_seconds(run.now - run.record.started_at, run.steps)
+    waiting_ahead = len([each for each in queue[: queue.index(run.id)] if each != holder])
+    return Next.wait(max(seconds, min(10 * waiting_ahead, 30)))  # Only the next in line need look often.

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ebbtide_sandbox import Kill
+from ebbtide_sandbox import AwsFault, Kill
 from tests.driver import Driver, codes
 from tests.stacks import NETWORK, definition, service, stack, task, web_stack
 
@@ -311,6 +311,21 @@ def test_a_stale_read_of_the_revision_before_is_not_taken_for_unchanged(sandbox)
 
     assert sandbox.deploy(web_stack("v1")).outcome == "SUCCEEDED"
     assert sandbox.images() == {"example/web:v1"}
+
+
+def test_a_deployment_that_comes_between_a_throttled_update_and_its_retry_is_not_overwritten(sandbox):
+    sandbox.given(web_stack("v1"))
+    ecs = sandbox.client("ecs")
+    theirs = ecs.register_task_definition(**definition("web", "theirs"))["taskDefinition"]["taskDefinitionArn"]
+
+    def throttle_and_overtake():
+        sandbox.call_later(1, lambda: ecs.update_service(cluster="shop", service="web", taskDefinition=theirs))
+        raise AwsFault("ThrottlingException", "Rate exceeded")
+
+    on_first(sandbox, "UpdateService", throttle_and_overtake)
+
+    assert sandbox.deploy(web_stack("v2")).outcome == "SUPERSEDED"
+    assert sandbox.service()["taskDefinition"] == theirs
 
 
 def test_a_step_that_keeps_crashing_ends_the_run_with_its_error_and_a_rollback(sandbox):

@@ -68,7 +68,7 @@ def _take_up(run: Run, rollout: Rollout, service: Json) -> None:
     if forward is None:
         if is_first_look and rollout.kind == "create":
             rollout.kind = "update"  # The plan's read was stale.
-        elif is_first_look and _is_newer_than_the_plan(run, rollout, service):
+        elif _is_newer_than_the_plan(run, rollout, service) and (is_first_look or _is_anothers(rollout, service)):
             raise Superseded(overtaken(rollout.resource, service))
     else:
         if is_first_look and forward.kind == "replace" and _is_found(forward, service):
@@ -90,6 +90,12 @@ def _is_newer_than_the_plan(run: Run, rollout: Rollout, service: Json) -> bool:
     deployment = live.primary(service) or {}
     is_planned_for = deployment.get("id") in rollout.found_deployments
     return not is_planned_for and deployment.get("createdAt", 0) > (run.journal.locked_at or 0)
+
+
+def _is_anothers(rollout: Rollout, service: Json) -> bool:
+    """After a write whose reply was lost, a new deployment is this run's unless its revision says otherwise."""
+    found = rollout.found.settings if rollout.found else {}
+    return service.get("taskDefinition") not in (rollout.desired.get("taskDefinition"), found.get("taskDefinition"))
 
 
 def _is_found(rollout: Rollout, service: Json) -> bool:
