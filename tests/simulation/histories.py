@@ -1,0 +1,251 @@
+"""A random history: several stacks, impatient people, an operator, and an AWS that misbehaves, all from one seed."""
+
+from collections import Counter
+from contextlib import suppress
+from random import Random
+
+from botocore.exceptions import ClientError
+
+from ebbtide_sandbox import AwsFault, Kill, LostReply
+from ebbtide_sandbox.scenario import Switches
+from tests.driver import Driver, codes
+from tests.simulation.invariants import BAD_TAGS, SECRET, Watch, is_write
+from tests.stacks import BREAKER, NETWORK, definition, service, stack, task
+
+# Two stacks compete for names in a cluster that neither owns. All three share task definition families.
+CLUSTERS = {"own": "own", "left": "shared", "right": "shared"}
+SERVICES = ("web", "api")
+ACTIONS = 12
+WEIGHTS = {
+    "deploy": 8,
+    "deploy_again": 2,
+    "deploy_images": 2,
+    "operate": 3,
+    "tear_down": 2,
+    "repeat": 1,
+    "abort": 2,
+    "redrive": 2,
+    "meddle": 2,
+    "meddle_in_a_rollout": 2,
+}
+
+
+def simulate(seed, weights=None):
+    """Returns how often each outcome occurred. Raises a Violation that names the seed."""
+    try:
+        return History(seed, weights).run()
+    except Exception as error:
+        error.add_note(f"Replay it with: python -m tests.simulation.soak --seed {seed}")
+        raise
+
+
+class History:
+    def __init__(self, seed, weights=None):
+        self.weights = weights or WEIGHTS
+        self.seed, self.random, self.faults = seed, Random(seed), Random(f"faults {seed}")
+        self.staleness = self.random.choice([0, 0, 3, 10])
+        self.fault_rate = self.random.choice([0, 0.005, 0.02])
+        self.story, self.aborted = [], []
+
+    def run(self):
+        random = self.random
+        scenario = {
+            "switches": {name: random.random() < 0.5 for name in Switches.names()},
+            "startSeconds": random.choice([5, 20, 45]),
+            "drainSeconds": random.choice([25, 90]),
+            "taskSeconds": random.choice([10, 100]),
+        }
+        with Driver(scenario, seed=self.seed) as sandbox:
+            self.sandbox, self.watch = sandbox, Watch(sandbox, self.staleness)
+            self.ecs = sandbox.client("ecs")
+            self.ecs.create_cluster(clusterName="shared")
+            self.foreign_revision = self._register("web", "by-hand")
+            sandbox.ecs.set_image("*:crash", "crash", log_lines=[f"TOKEN={SECRET}"])
+            stop_faults = self._misbehave()
+            stacks = random.choice([["own"], ["left", "right"], ["own", "own", "left", "left", "right"]])
+            for _ in range(ACTIONS):
+                [action] = random.choices(list(self.weights), self.weights.values())
+                getattr(self, action)(random.choice(stacks))
+                sandbox.advance(random.choice([0, 1, 8, 30, 70, 150, 300]))
+                self.watch.raise_first()
+            self._settle()
+            stop_faults()
+            self._clean_up()
+            self.watch.check_quiet()
+            self.watch.check_nothing_owned(set(CLUSTERS.values()))
+            return Counter({each["runId"]: each["outcome"] for each in sandbox.published("Run Finished")}.values())
+
+    def _misbehave(self):
+        sandbox, random = self.sandbox, self.random
+        sandbox.ecs.stale_reads(self.staleness, probability=0.5)
+        for source in ("aws.ecs", "aws.states"):
+            drop, delay = random.choice([0, 0.3, 1]), (0, random.choice([1, 40]))
+            sandbox.deliveries.events(source, drop=drop, duplicate=0.2, delay=delay)
+        sandbox.deliveries.messages(duplicate=0.2, delay=(0, random.choice([0.01, 30])))
+        removers = [sandbox.intercept(before=self._before_call, after=self._after_call)]
+        sandbox.intercept(before=self.watch.check_target)
+
+        def stop():
+            removers[0]()
+            sandbox.ecs.stale_reads(0)
+
+        return stop
+
+    def _before_call(self, call):
+        if call.caller != "client" and self.faults.random() < self.fault_rate:
+            match self.faults.choice(["throttle", "error", "slow", "kill"]):
+                case "throttle":
+                    raise AwsFault("SlowDown" if call.service == "s3" else "ThrottlingException", "Rate exceeded")
+                case "error":
+                    raise AwsFault("ServerException" if call.service == "ecs" else "InternalError", "Oops", 500)
+                case "slow":
+                    self.sandbox.sleep(self.faults.uniform(0.1, 8))
+                case "kill":
+                    raise Kill
+
+    def _after_call(self, call):
+        # ECS's writes are few and the least forgiving, so they get more than their share.
+        if is_write(call) and self.faults.random() < self.fault_rate * (5 if call.service == "ecs" else 1):
+            raise self.faults.choice([LostReply, Kill])
+
+    def _send(self, request):
+        request = request | {"requestId": f"request-{len(self.story)}"}
+        self.watch.requests[request["requestId"]] = request
+        self._tell(request)
+        if self.random.random() < 0.2:
+            return self.sandbox.start(request, "teardown" if request.get("action") == "teardown" else "deploy")
+        return self.sandbox.send(request)
+
+    def _tell(self, what):
+        self.story.append((round(self.sandbox.now % 100_000, 1), what))
+
+    def _tag(self):
+        return self.random.choice(BAD_TAGS) if self.random.random() < 0.2 else f"v{self.random.randint(1, 4)}"
+
+    def deploy(self, name):
+        random = self.random
+        container = {"environment": [{"name": "TOKEN", "value": SECRET}], "logConfiguration": _LOGS}
+        container["healthCheck"] = {"command": ["CMD", "true"]}
+        names = random.choice([SERVICES, SERVICES, SERVICES[:1], SERVICES[1:]])
+        services = [service(each, desiredCount=random.randint(1, 2)) for each in names]
+        for entry in services:
+            entry |= {"deploymentConfiguration": BREAKER} if random.random() < 0.5 else {}
+        if len(services) == 2 and random.random() < 0.5:
+            services[0]["dependsOn"] = ["api"]
+        options = {"timeoutSeconds": 1200} | {
+            key: value for key, (value, odds) in _OPTIONS.items() if random.random() < odds
+        }
+        request = stack(name, options=options, services=services)
+        request["taskDefinitions"] = [definition(each, self._tag(), container) for each in names]
+        if random.random() < 0.3:
+            request["taskDefinitions"].append(definition("migrate", self._tag().replace("unhealthy", "v1")))
+            request["tasks"] = [task()]
+        self._send(request | ({} if name == "own" else {"cluster": CLUSTERS[name]}))
+
+    def deploy_again(self, name):
+        earlier = [each for each in self.watch.requests.values() if each["stack"] == name and "services" in each]
+        self._send(earlier[-1]) if earlier else self.deploy(name)
+
+    def deploy_images(self, name):
+        family = self.random.choice(SERVICES)
+        self._send({"stack": name, "images": {f"{family}/app": f"example/{family}:{self._tag()}"}})
+
+    def operate(self, name):
+        action = self.random.choice(
+            ["rollback", "rollback", "cancel", "cancel", "freeze", "unfreeze", "unfreeze", "disown"]
+        )
+        self._send({"action": action, "stack": name})
+
+    def tear_down(self, name):
+        self._send({"action": "teardown", "stack": name, "options": {"timeoutSeconds": 1200}})
+
+    def repeat(self, _):
+        if self.watch.requests:
+            request = self.random.choice(list(self.watch.requests.values()))
+            self._tell(f"repeat {request['requestId']}")
+            self.sandbox.send(request)
+
+    def abort(self, name):
+        if self.random.random() < 0.5:
+            self.random.choice([self.deploy, self.deploy, self.tear_down])(name)
+            self.sandbox.advance(self.random.choice([0, 2, 15, 40]))
+        if running := [each["executionArn"] for each in self.sandbox.executions() if each["status"] == "RUNNING"]:
+            self.aborted.append(self.random.choice(running))
+            self._tell(f"abort {self.aborted[-1]}")
+            self.sandbox.abort(self.aborted[-1])
+
+    def redrive(self, name):
+        if self.random.random() < 0.5:
+            self.abort(name)
+            self.deploy(name)
+            self.sandbox.advance(self.random.choice([0, 30, 100, 400]))
+        if self.aborted:
+            self._tell(f"redrive {self.aborted[-1]}")
+            with suppress(ClientError):
+                self.sandbox.client("stepfunctions").redrive_execution(executionArn=self.aborted.pop())
+
+    def meddle_in_a_rollout(self, name):
+        self.deploy(name)
+        self.sandbox.advance(self.random.choice([2, 10, 30]))
+        self.meddle(name)
+
+    def meddle(self, name):
+        cluster, target = CLUSTERS[name], self.random.choice(SERVICES)
+        change = self.random.choice(["scale", "deploy", "deploy", "delete", "take the name", "take the name"])
+        self._tell(f"operator: {change} {cluster}/{target}")
+        self.watch.note_operator(cluster, target)
+        where = {"cluster": cluster, "service": target}
+        with suppress(ClientError):
+            if change == "scale":
+                self.ecs.update_service(**where, desiredCount=3)
+            elif change == "deploy":
+                self.ecs.update_service(**where, taskDefinition=self.foreign_revision)
+            else:
+                self.ecs.delete_service(**where, force=True)
+        if change == "take the name":
+            self.sandbox.advance(95)
+            self.watch.note_operator(cluster, target)
+            with suppress(ClientError):
+                settings = {"desiredCount": 1, "launchType": "FARGATE", "networkConfiguration": NETWORK}
+                self.ecs.create_service(
+                    cluster=cluster, serviceName=target, taskDefinition=self.foreign_revision, **settings
+                )
+
+    def _register(self, family, tag):
+        return self.ecs.register_task_definition(**definition(family, tag))["taskDefinition"]["taskDefinitionArn"]
+
+    def _settle(self):
+        sandbox = self.sandbox
+        sandbox.advance(200)  # A message whose function died comes back after the visibility time-out.
+        has_ended = sandbox.until(lambda: all(each["status"] != "RUNNING" for each in sandbox.executions()), 6 * 3600)
+        assert has_ended, "an execution never ends"
+        self.watch.raise_first()
+
+    def _clean_up(self):
+        self._settle()
+        self.sandbox.advance(400)
+        for each in self.sandbox.ecs.services():
+            if not any(tag["key"] == "ebbtide:stack" for tag in each["tags"]):
+                with suppress(ClientError):
+                    self.ecs.delete_service(cluster=each["clusterArn"], service=each["serviceName"], force=True)
+        for name in (head.stack for head in self.sandbox.store.stacks.all() if head.frozen):
+            self.sandbox.act("unfreeze", name)
+        results = [self.sandbox.teardown(name) for name in CLUSTERS]
+        # A revision that another stack relied on goes with a second teardown.
+        results += [self.sandbox.teardown(each.stack) for each in results if "RevisionKept" in codes(each.warnings)]
+        assert all(each.outcome == "SUCCEEDED" for each in results), [each.problems for each in results]
+        self._settle()
+
+
+_LOGS = {
+    "logDriver": "awslogs",
+    "options": {"awslogs-group": "/ecs/app", "awslogs-region": "us-east-1", "awslogs-stream-prefix": "ecs"},
+}
+_OPTIONS = {
+    "prune": (True, 0.3),
+    "force": (True, 0.1),
+    "adopt": (True, 0.15),
+    "onFailure": ("leave", 0.15),
+    "keepRevisions": (1, 0.3),
+    "expiresAfterSeconds": (200, 0.1),
+}

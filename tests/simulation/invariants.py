@@ -1,0 +1,203 @@
+"""What must hold whatever goes wrong. Judged from the ECS model's own state, never from Ebbtide's records of it."""
+
+import json
+import re
+from collections import Counter, defaultdict
+
+from ebbtide.model.result import Result
+
+SECRET = "s3cr3t-environment-value"
+BAD_TAGS = ("missing", "crash", "oom", "unhealthy")
+_READS = ("Describe", "List", "Get", "Query", "Head")
+
+
+class Violation(AssertionError):
+    def __init__(self, invariant, detail):
+        super().__init__(f"{invariant}: {detail}")
+        self.invariant = invariant
+
+
+def is_write(call):
+    return call.caller != "client" and not call.operation.startswith(_READS)
+
+
+def owner_of(resource):
+    return next((tag["value"] for tag in resource.get("tags", []) if tag["key"] == "ebbtide:stack"), None)
+
+
+class Watch:
+    """Checks every call as it happens. `requests` holds what was sent, by requestId."""
+
+    def __init__(self, sandbox, staleness=0):
+        self.sandbox, self.staleness = sandbox, staleness
+        self.requests = {}
+        self.violations = []
+        self._run_of_activity, self._records = {}, {}
+        self._writers = defaultdict(list)
+        self._known_tasks, self._migrations = set(), Counter()
+        self._results = {}
+        self._before_operator = defaultdict(list)
+        sandbox.intercept(before=self._before, after=self._after)
+
+    def note_operator(self, cluster, name):
+        """No tool can know of a change that is made after its last look."""
+        self._before_operator[cluster, name].append((self.sandbox.now, self._serving(cluster, name)))
+
+    def raise_first(self):
+        if self.violations:
+            raise self.violations[0]
+
+    def check_quiet(self):
+        """Once every execution has ended and the sweep has had its turn."""
+        sandbox = self.sandbox
+        announced = defaultdict(list)
+        for detail in sandbox.published("Run Finished"):
+            announced[detail["runId"]].append(detail)
+        for execution in sandbox.executions():
+            record = sandbox.store.runs.of_execution(execution["executionArn"])
+            copies = announced[record.result_id] if record else []
+            is_one = record and record.result_id in self._results and copies and all(c == copies[0] for c in copies)
+            self._require(is_one, "one result", f"{execution['name']} has {len(copies)} announced")
+            if "requestUri" in execution["input"]:
+                self._require_no_secret(sandbox.history(execution["executionArn"]), "an execution's history")
+        locked = [head.stack for head in sandbox.store.stacks.all() if head.is_locked(sandbox.now)]
+        self._require(not locked and not sandbox.store.runs.open_runs(), "no lock outlives its run", locked)
+        self._require_no_secret([event for event in sandbox.events if event["source"] == "ebbtide"], "an event")
+        self._require_no_secret(sandbox.logs, "a log")
+        crashes = {(each.function, each.error) for each in sandbox.invocations if each.error}
+        unexpected = [each for each in crashes if not re.search("Pause|Timedout|Kill", str(each[1]))]
+        self._require(not unexpected, "no step crashes by itself", unexpected)
+        self.raise_first()
+
+    def check_nothing_owned(self, clusters):
+        ecs = self.sandbox.ecs
+        left = [each["serviceArn"] for each in ecs.services() if owner_of(each) and each["status"] == "ACTIVE"]
+        left += [each["taskDefinitionArn"] for each in ecs.task_definitions() if owner_of(each)]
+        left += [name for name in ecs.active_clusters() if owner_of(self._cluster(name))]
+        left += [task["taskArn"] for task in self._one_off_tasks() if task["lastStatus"] != "STOPPED"]
+        left += [f"claim {name}" for cluster in clusters for name in self.sandbox.store.claims.in_cluster(cluster)]
+        self._require(not left, "a last teardown leaves nothing", left)
+        self.raise_first()
+
+    def _before(self, call):
+        activity = self.sandbox.scheduler.current
+        if journal := re.fullmatch(
+            "runs/(.+)/journal.json", call.params.get("Key", "") if call.service == "s3" else ""
+        ):
+            self._run_of_activity[activity] = journal[1]
+
+    def _after(self, call):
+        if call.error or call.caller == "client":
+            return
+        key = call.params.get("Key", "") if (call.service, call.operation) == ("s3", "PutObject") else ""
+        if key.startswith("results/"):
+            self._require_no_secret(call.params["Body"].decode(), key)
+        if key.endswith("/result.json"):
+            self._check_result(Result.model_validate_json(call.params["Body"]))
+        if key.startswith("stacks/") or (call.service == "ecs" and is_write(call)):
+            run = self._current_run()
+            writers = self._writers[run.stack]
+            self._require(run.run_id not in writers[:-1], "one writer", f"{run.run_id} wrote after {writers[-1:]}")
+            writers += [] if run.run_id in writers else [run.run_id]
+        if call.operation == "RunTask":
+            self._count_migrations(self._current_run())
+
+    def check_target(self, call):
+        """For a `before` hook that runs after any injected delay."""
+        if call.service != "ecs" or not is_write(call) or (target := self._target(call.params)) is None:
+            return
+        run = self._current_run()
+        options = self.requests.get(run.request_id, {}).get("options", {})
+        is_taken = owner_of(target) is None and (options.get("adopt") or options.get("evict"))
+        is_create = call.operation.startswith(("Create", "Register", "Run"))
+        detail = f"{call.operation} {call.params} by {run.stack}, on a resource of {owner_of(target)}"
+        is_disowning = call.operation == "UntagResource" and owner_of(target) is None
+        self._require(owner_of(target) == run.stack or is_taken or is_create or is_disowning, "nothing foreign", detail)
+
+    def _target(self, params):
+        arn = params.get("resourceArn") or params.get("serviceDeploymentArn") or ""
+        kind, *names = arn.split(":", 5)[-1].split("/")
+        if "service" in params or kind.startswith("service"):
+            service = self.sandbox.ecs.service(*(names[:2] or (params["cluster"], params["service"])))
+            return service if service and service["status"] == "ACTIVE" else None
+        if kind == "task-definition" or params.keys() == {"taskDefinition"}:
+            revisions = self.sandbox.ecs.task_definitions()
+            return next((r for r in revisions if r["taskDefinitionArn"] == (arn or params["taskDefinition"])), None)
+        if kind == "cluster" or ("cluster" in params and not params.keys() & {"serviceName", "task", "taskDefinition"}):
+            return self._cluster(arn or params["cluster"]) or None
+        return None
+
+    def _check_result(self, result):
+        self._require(result.run_id not in self._results, "one result", f"{result.run_id} was stored twice")
+        self._results[result.run_id] = result
+        request = self.requests.get(result.request_id, {})
+        if result.outcome not in ("SUCCEEDED", "UNCHANGED"):
+            return
+        if result.action == "teardown":
+            left = [each["serviceArn"] for each in self.sandbox.ecs.services() if owner_of(each) == result.stack]
+            left += [
+                name for name in self.sandbox.ecs.active_clusters() if owner_of(self._cluster(name)) == result.stack
+            ]
+            # ECS may delete a cluster while one of its services still reads DRAINING.
+            left = [
+                each for each in left if ":" not in each or each.split("/")[1] in self.sandbox.ecs.active_clusters()
+            ]
+            self._require(not left, "a green teardown leaves nothing", f"{result.run_id}: {left}")
+        elif result.action in ("deploy", "rollback"):
+            cluster = self.sandbox.store.documents.journal(result.run_id).cluster
+            for name, image in self._promised(result, request).items():
+                self._check_serving(result, cluster, name, image)
+
+    def _promised(self, result, request):
+        promised = {each.service: each.images["app"] for each in result.serving}
+        images = {
+            each["family"]: each["containerDefinitions"][0]["image"] for each in request.get("taskDefinitions", [])
+        }
+        promised |= {each["serviceName"]: images[each["taskDefinition"]] for each in request.get("services", [])}
+        asked = {key.partition("/")[0]: image for key, image in request.get("images", {}).items()}
+        return promised | {name: image for name, image in asked.items() if name in promised}
+
+    def _check_serving(self, result, cluster, name, image):
+        since = result.started_at.timestamp() - self.staleness
+        moments = [self._serving(cluster, name)]
+        moments += [serving for at, serving in self._before_operator[cluster, name] if at >= since]
+        is_true = (result.stack, image) in moments and not image.endswith(BAD_TAGS)
+        self._require(is_true, "green means serving", f"{result.run_id} promised {name}={image}, ECS has {moments}")
+
+    def _serving(self, cluster, name):
+        service = self.sandbox.ecs.service(cluster, name)
+        if not service or service["status"] != "ACTIVE" or service["deployments"][0].get("rolloutState") != "COMPLETED":
+            return None
+        described = self.sandbox.ecs.peek("DescribeTaskDefinition", {"taskDefinition": service["taskDefinition"]})
+        return owner_of(service), described["taskDefinition"]["containerDefinitions"][0]["image"]
+
+    def _count_migrations(self, run):
+        tasks = self._one_off_tasks()
+        new = {task["taskArn"] for task in tasks} - self._known_tasks
+        self._known_tasks |= new
+        self._migrations[run.run_id] += len(new)
+        self._require(self._migrations[run.run_id] <= 1, "a migration runs once", run.run_id)
+        at_work = [
+            task for task in tasks if task["startedBy"].endswith(f"/{run.stack}") and task["desiredStatus"] != "STOPPED"
+        ]
+        self._require(len(at_work) <= 1, "a migration runs alone", run.run_id)
+
+    def _one_off_tasks(self):
+        return [task for task in self.sandbox.ecs.tasks() if task.get("startedBy", "").startswith("ebbtide/")]
+
+    def _cluster(self, name):
+        found = self.sandbox.ecs.peek("DescribeClusters", {"clusters": [name], "include": ["TAGS"]})["clusters"]
+        return next((each for each in found if each["status"] != "INACTIVE"), {})
+
+    def _current_run(self):
+        run_id = self._run_of_activity[self.sandbox.scheduler.current]
+        if run_id not in self._records:
+            self._records[run_id] = self.sandbox.store.documents.journal(run_id).run
+        return self._records[run_id]
+
+    def _require_no_secret(self, value, where):
+        self._require(SECRET not in json.dumps(value, default=str), "no environment value", where)
+
+    def _require(self, holds, invariant, detail):
+        if not holds:
+            self.violations.append(Violation(invariant, detail))

@@ -1,0 +1,65 @@
+"""A seeded slice of `make soak`, and proof that its checks can fail."""
+
+from random import Random
+
+import pytest
+
+from ebbtide.decisions import live, ownership, verdict
+from ebbtide.runtime.run import Run
+from tests.simulation.crash_sweep import JOBS, check_crash, crash_points
+from tests.simulation.histories import History, simulate
+from tests.simulation.invariants import Violation
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_crash_at_a_write_changes_neither_the_outcome_nor_ecs(job):
+    for point in Random(job).sample(crash_points(job), 3):
+        check_crash(job, *point)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_invariants_hold_through_a_random_history(seed):
+    assert simulate(seed).total() > 0
+
+
+def test_a_history_replays_exactly_from_its_seed():
+    def calls():
+        history = History(11)
+        history.run()
+        return [(call.time, call.caller, call.operation, call.error) for call in history.sandbox.calls]
+
+    assert calls() == calls()
+
+
+def first_violation(weights):
+    for seed in range(20):
+        try:
+            simulate(seed, weights)
+        except Violation as violation:
+            return violation.invariant
+    return None
+
+
+def test_the_simulation_catches_a_missing_lock_check(monkeypatch):
+    monkeypatch.setattr(Run, "holds_lock", property(lambda run: run.journal.locked_at is not None))
+
+    assert first_violation({"deploy": 1, "redrive": 3}) == "one writer"
+
+
+def test_the_simulation_catches_a_missing_ownership_check(monkeypatch):
+    # The code is swapped, because other modules have imported these functions by name.
+    monkeypatch.setattr(ownership.is_own_service, "__code__", (lambda service, owned, owner: bool(owned)).__code__)
+
+    assert first_violation({"deploy": 2, "meddle": 2}) == "nothing foreign"
+
+
+def test_the_simulation_catches_a_verdict_that_ignores_the_deployment_id(monkeypatch):
+    judge = verdict.judge
+
+    def judge_whatever_is_primary(rollout, service, *rest):
+        rollout.deployment_id = live.primary(service)["id"]
+        return judge(rollout, service, *rest)
+
+    monkeypatch.setattr(verdict, "judge", judge_whatever_is_primary)
+
+    assert first_violation({"meddle_in_a_rollout": 1}) == "green means serving"
