@@ -11,13 +11,16 @@ PYTHON313_BIN = $(shell (python3.13 $(WHERE) || PYENV_VERSION="$$(pyenv latest 3
 WITH_PYTHON313 = PATH="$(or $(PYTHON313_BIN),$(error Building needs Python 3.13, which Lambda runs. \
 	Put python3.13 on PATH, or install it with pyenv or uv)):$$PATH"
 
-.PHONY: demo test lint validate build deploy test-artifacts test-live soak bench diagrams
+.PHONY: demo test lint validate build deploy test-simulation test-artifacts test-live soak bench diagrams
 
 demo: .venv/installed
 	$(BIN)/ebbtide demo
 
 test: .venv/installed
-	$(BIN)/pytest -n auto -q -p tests.installation.unused_grants
+	$(BIN)/pytest -n auto -q -p tests.installation.unused_grants --ignore tests/simulation
+
+test-simulation: .venv/installed
+	$(BIN)/pytest -n auto -q tests/simulation
 
 lint: .venv/installed
 	$(BIN)/ruff check .
