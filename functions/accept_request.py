@@ -9,6 +9,7 @@ from ebbtide.decisions import order
 from ebbtide.decisions.intake import parse_document, read_request
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected, Stop
+from ebbtide.model.events import RunStarted
 from ebbtide.model.journal import Journal, Status
 from ebbtide.model.request import Action, Request
 from ebbtide.model.result import Problem
@@ -56,10 +57,8 @@ def handler(event: Json, context: LambdaContext) -> Json:
         run.stop(reason)
     if not run.record.joins:
         store.runs.open(run.record)
-        started = run.record.model_dump(
-            include={"version", "stack", "action", "run_id", "request_id", "execution_arn", "reason"}
-        )
-        workflows.publish("Run Started", started, [arn])
+        started = RunStarted.model_validate(run.record, from_attributes=True)
+        workflows.publish("Run Started", started.to_json(), [arn])
     run.save()
     return status_of(run, Next()).to_json()
 

@@ -1,12 +1,10 @@
 """Create, adopt or update the stack's own cluster. Capacity providers are detached only after the rollout."""
 
-from contextlib import suppress
-
 from ebbtide.aws import ecs
 from ebbtide.decisions import live, ownership
 from ebbtide.decisions.cluster_changes import PROVIDER_FIELDS, cluster_changes, cluster_tag_changes, provider_arguments
 from ebbtide.model.base import Json
-from ebbtide.model.errors import Failed, NameTaken
+from ebbtide.model.errors import Busy, Failed, NameTaken
 from ebbtide.model.journal import ClusterWork
 from ebbtide.model.result import Problem
 from ebbtide.runtime.run import Run
@@ -39,8 +37,10 @@ def handler(run: Run) -> Next:
 
 
 def _create(run: Run, work: ClusterWork) -> None:
-    with suppress(NameTaken):
+    try:
         ecs.call("CreateCluster", **work.desired | {"tags": work.desired.get("tags", []) + run.owner.tags})
+    except NameTaken as error:  # By a cluster that reads do not show yet, or by one that was only just deleted.
+        raise Busy(error.operation, error.code, error.message) from None
     work.created_at = run.now
     run.note(run.resource, "created")
 

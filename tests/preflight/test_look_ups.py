@@ -50,8 +50,8 @@ def test_five_hundred_services_look_up_each_thing_once(world):
 
     repeated = {operation: count for operation, count in Counter(world.calls).items() if count > 1}
     assert repeated == {"DescribeParameters": 20}
-    assert set(Counter(problem.resource for problem in world.problems).values()) == {6}
-    assert len(world.problems) == 3000
+    assert len(world.problems) == 4 + 10  # What all share is said once, and the rest is cut short.
+    assert "499 more" in world.problems[0].evidence
 
 
 def test_one_gap_under_many_services_is_one_warning(world):

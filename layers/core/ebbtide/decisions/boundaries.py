@@ -4,10 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ebbtide.decisions.comparison import ROLE_FIELDS
+from ebbtide.decisions.comparison import FREE_FORM, ROLE_FIELDS
 from ebbtide.model.result import Problem
-
-_FREE_FORM = frozenset({"dockerLabels", "options", "labels", "driverOpts", "hookDetails"})
 
 
 def cluster_problems(cluster: str, patterns: list[str]) -> list[Problem]:
@@ -49,7 +47,7 @@ def named_roles(value: Any) -> Iterator[str]:
         for key, member in value.items():
             if key in ROLE_FIELDS and isinstance(member, str) and member:
                 yield member
-            elif key not in _FREE_FORM:
+            elif key not in FREE_FORM:
                 yield from named_roles(member)
 
 

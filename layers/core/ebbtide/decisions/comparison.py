@@ -11,9 +11,11 @@ ORDERED = frozenset(
     {"command", "entryPoint", "placementStrategy", "dnsServers", "dnsSearchDomains", "environmentFiles"}
 )
 ROLE_FIELDS = frozenset({"role", "roleArn", "taskRoleArn", "executionRoleArn"})
+FREE_FORM = frozenset({"dockerLabels", "options", "labels", "driverOpts", "hookDetails"})
+"""Maps whose keys and values are the user's own, and are compared as they stand."""
 
 # What an absent member means, by (parent, member). It is also what a member that is no longer named returns to.
-# botocore's model has no defaults; any other absent member is taken for empty, zero or false.
+# botocore's model has no defaults; any other absent member is taken for empty or false, but never for zero.
 DEFAULTS: dict[tuple[str, str], Any] = {
     ("service", "schedulingStrategy"): "REPLICA",
     ("service", "deploymentController"): {"type": "ECS"},
@@ -40,13 +42,19 @@ DEFAULTS: dict[tuple[str, str], Any] = {
     ("canaryConfiguration", "canaryPercent"): 5.0,
     ("canaryConfiguration", "canaryBakeTimeInMinutes"): 10,
     ("lifecycleHooks", "targetType"): "AWS_LAMBDA",
+    ("capacityProviderStrategy", "base"): 0,
+    ("capacityProviderStrategy", "weight"): 0,
+    ("serviceRegistries", "port"): 0,
+    ("serviceRegistries", "containerPort"): 0,
+    ("managedEBSVolume", "encrypted"): True,
+    ("defaultCapacityProviderStrategy", "base"): 0,
+    ("defaultCapacityProviderStrategy", "weight"): 0,
     ("cluster", "settings"): [{"name": "containerInsights", "value": "disabled"}],
     ("cluster", "configuration"): {},
     ("cluster", "serviceConnectDefaults"): {"namespace": ""},
     ("cluster", "capacityProviders"): [],
     ("cluster", "defaultCapacityProviderStrategy"): [],
     ("taskDefinition", "networkMode"): "bridge",
-    ("taskDefinition", "enableFaultInjection"): False,
     ("containerDefinitions", "cpu"): 0,
     ("containerDefinitions", "essential"): True,
     ("containerDefinitions", "versionConsistency"): "enabled",
@@ -55,8 +63,6 @@ DEFAULTS: dict[tuple[str, str], Any] = {
     ("healthCheck", "interval"): 30,
     ("healthCheck", "timeout"): 5,
     ("healthCheck", "retries"): 3,
-    ("mountPoints", "readOnly"): False,
-    ("volumesFrom", "readOnly"): False,
     ("efsVolumeConfiguration", "rootDirectory"): "/",
 }
 
@@ -75,6 +81,8 @@ def spelled_plainly(value: Any, field: str) -> Any:
 
 def covers(live: Any, wanted: Any, field: str) -> bool:
     """Whether everything that `wanted` names holds in `live`."""
+    if field in FREE_FORM:
+        return bool((live or {}) == (wanted or {}))
     if isinstance(wanted, dict):
         members = live if isinstance(live, dict) else {}
         return all(covers(members.get(key, DEFAULTS.get((field, key))), value, key) for key, value in wanted.items())
@@ -86,7 +94,7 @@ def covers(live: Any, wanted: Any, field: str) -> bool:
             return all(covers(have, want, field) for have, want in zip(items, wanted, strict=True))
         return _pair_off(items, wanted, field)
     if live is None or wanted is None:
-        return not live and not wanted
+        return _is_blank(live) and _is_blank(wanted)
     return bool(spelled_plainly(live, field) == spelled_plainly(wanted, field))
 
 
@@ -96,6 +104,8 @@ def is_equivalent(left: Any, right: Any, field: str) -> bool:
 
 def three_way(wanted: Any, applied: Any, live: Any, field: str) -> Any:
     """The value to have: what is named wins, what is no longer named is reset, what was never named stays."""
+    if field in FREE_FORM:
+        return wanted
     if isinstance(wanted, dict) and isinstance(live, dict) and wanted.get("enabled") is not False:
         earlier = applied if isinstance(applied, dict) else {}
         resets = {key: DEFAULTS.get((field, key)) for key in earlier if key not in wanted}
@@ -118,6 +128,11 @@ def tag_changes(wanted: list[Json], applied: list[Json], live: list[Json]) -> tu
     put = [tag for tag in wanted if values.get(tag["key"]) != tag.get("value", "")]
     dropped = {tag["key"] for tag in applied} - {tag["key"] for tag in wanted}
     return put, sorted(dropped & values.keys())
+
+
+def _is_blank(value: Any) -> bool:
+    """Zero is a value: a timeout of 0 switches off what an absent one leaves on."""
+    return value is False or value in (None, "", [], {})
 
 
 def _pair_off(live: list[Any], wanted: list[Any], field: str) -> bool:

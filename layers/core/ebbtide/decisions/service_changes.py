@@ -37,6 +37,7 @@ _EXTERNAL_ALLOWS = frozenset(
     }
 )
 _CONTROLLER_ALLOWS = {"EXTERNAL": _EXTERNAL_ALLOWS, "CODE_DEPLOY": _EXTERNAL_ALLOWS | {"deploymentConfiguration"}}
+_FARGATE = frozenset({"FARGATE", "FARGATE_SPOT"})
 _DAEMON_PERCENTS = {"maximumPercent": 100, "minimumHealthyPercent": 0}
 
 
@@ -65,7 +66,7 @@ def plan_update(
     desired: Json, baseline: Baseline, *, preserve: Collection[str] = (), autoscaled: bool = False
 ) -> ServiceUpdate:
     applied, update = baseline.applied, ServiceUpdate()
-    live = {name: applied[name] for name in applied if not _is_reported(name)} | baseline.settings
+    live = _with_unreported(baseline.settings, applied)
     for name in sorted((desired.keys() | applied.keys()) - {"launchType"}):
         current = live.get(name, DEFAULTS.get(("service", name)))
         is_same_request = name in desired and desired[name] == applied.get(name)
@@ -76,6 +77,8 @@ def plan_update(
         if name == "tags":
             _plan_tags(update, desired.get(name, []), applied.get(name, []), current or [])
             continue
+        if name == "platformVersion" and name not in desired and _leaves_fargate(desired):
+            continue  # ECS takes a platform version only for Fargate.
         wanted = desired[name] if name in desired else _reset_value(name)
         if wanted is None or (name not in desired and name not in input_shape("UpdateService").members):
             if not is_equivalent(current, DEFAULTS.get(("service", name)), name):
@@ -106,14 +109,19 @@ def create_arguments(desired: Json) -> Json:
 def replacement(desired: Json, baseline: Baseline, *, preserve: Collection[str]) -> Json:
     """What to create in a service's place: the request, and what operators tuned that can carry over."""
     applied, live = baseline.applied, baseline.settings
-    tuned = ["tags", "enableExecuteCommand", "enableECSManagedTags", "propagateTags"]
+    tuned = ("enableExecuteCommand", "enableECSManagedTags", "propagateTags")
+    settings = {name: live[name] for name in tuned if name in live and name not in applied} | desired
+    named_tags = {tag["key"] for tag in applied.get("tags", []) + desired.get("tags", [])}
+    settings["tags"] = desired.get("tags", []) + [tag for tag in live.get("tags", []) if tag["key"] not in named_tags]
     if desired.get("schedulingStrategy", "REPLICA") == live.get("schedulingStrategy", "REPLICA"):
-        tuned += ["desiredCount", "deploymentConfiguration"]
-    kept = {name: live[name] for name in tuned if name in live and name not in applied}
-    if "desiredCount" in tuned and "desiredCount" in live:
-        kept["desiredCount"] = live["desiredCount"]
+        if "desiredCount" in live:
+            settings.setdefault("desiredCount", live["desiredCount"])
+        name = "deploymentConfiguration"
+        members = {key: value for key, value in live.get(name, {}).items() if key not in applied.get(name, {})}
+        members |= desired.get(name, {})
+        settings[name] = {key: members[key] for key in members if _fits(key, members.get("strategy", "ROLLING"))}
     same = (name for name in preserve if name in live and name in desired and desired[name] == applied.get(name))
-    return kept | desired | {name: live[name] for name in same}
+    return settings | {name: live[name] for name in same}
 
 
 def forbidden_by_controller(update: ServiceUpdate, settings: Json) -> list[str]:
@@ -122,14 +130,14 @@ def forbidden_by_controller(update: ServiceUpdate, settings: Json) -> list[str]:
 
 
 def drift_of(name: str, owned: OwnedService, service: Json) -> list[Drift]:
-    live, drift = settings_of(service), []
+    live, drift = _with_unreported(settings_of(service), owned.applied), []
     for setting, applied in owned.applied.items():
         current = live.get(setting, DEFAULTS.get(("service", setting)))
         if setting == "tags":
             differs = bool(tag_changes(applied, [], current or [])[0])
         else:
             differs = not covers(current, applied, setting) and not _is_as_echoed(setting, live, owned.echo)
-        if differs and _is_reported(setting):
+        if differs:
             drift.append(Drift(resource=f"service/{name}", field=setting, applied=applied, live=current))
     return drift
 
@@ -139,8 +147,25 @@ def _is_as_echoed(name: str, live: Json, echo: Json) -> bool:
     return name in echo and is_equivalent(live.get(name), echo[name], name)
 
 
+def _with_unreported(settings: Json, applied: Json) -> Json:
+    """What ECS takes and never shows is assumed to be as it was applied."""
+    unreported = {name for name in applied if not _is_reported(name)}
+    if controller(settings) == "EXTERNAL":  # There only task sets say how tasks are launched.
+        unreported |= applied.keys() & {*_RESTARTING, "launchType"}
+    return {name: applied[name] for name in unreported} | settings
+
+
 def _is_reported(name: str) -> bool:
     return name == "role" or any(name in named_shape(shape).members for shape in ("Service", "Deployment"))
+
+
+def _leaves_fargate(desired: Json) -> bool:
+    return any(item["capacityProvider"] not in _FARGATE for item in desired.get("capacityProviderStrategy", []))
+
+
+def _fits(member: str, strategy: str) -> bool:
+    """ECS refuses the settings of any other deployment strategy."""
+    return {"linearConfiguration": "LINEAR", "canaryConfiguration": "CANARY"}.get(member, strategy) == strategy
 
 
 def _reset_value(name: str) -> Any:
@@ -174,8 +199,7 @@ def _plan_deployment_configuration(update: ServiceUpdate, wanted: Json, applied:
     changed = {
         key: value
         for key, value in target.items()
-        if not is_equivalent(value, current.get(key, DEFAULTS.get((name, key))), key)
-        and {"linearConfiguration": "LINEAR", "canaryConfiguration": "CANARY"}.get(key, strategy) == strategy
+        if not is_equivalent(value, current.get(key, DEFAULTS.get((name, key))), key) and _fits(key, strategy)
     }
     if changed:
         _set(update, name, {key: current[key] for key in changed if key in current}, changed)
@@ -196,7 +220,7 @@ def _plan_capacity(update: ServiceUpdate, desired: Json, applied: Json, live: Js
     elif not providers:
         if wanted != live.get("launchType", "EC2") and controller(live) != "EXTERNAL":
             _set(update, "launchType", live.get("launchType"), wanted)
-    elif wanted != ("FARGATE" if providers <= {"FARGATE", "FARGATE_SPOT"} else "EC2"):
+    elif wanted != ("FARGATE" if providers <= _FARGATE else "EC2"):
         _set(update, "launchType", None, wanted)
     elif "capacityProviderStrategy" not in update.arguments:
         _set(update, "capacityProviderStrategy", live["capacityProviderStrategy"], [])

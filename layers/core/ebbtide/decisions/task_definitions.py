@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ebbtide.decisions.comparison import DEFAULTS, ORDERED, digest, spelled_plainly
+from ebbtide.decisions.comparison import DEFAULTS, FREE_FORM, ORDERED, digest, spelled_plainly
 from ebbtide.decisions.redaction import HIDDEN
 from ebbtide.model.base import Json
 from ebbtide.model.result import FieldChange
@@ -39,13 +39,19 @@ def _canonical_definition(definition: Json) -> Json:
 
 
 def _canonical(value: Any, field: str) -> Any:
+    if field in FREE_FORM:
+        return value
     if isinstance(value, dict):
         members = ((key, _canonical(member, key)) for key, member in value.items())
-        return {key: member for key, member in members if member not in ([], {}, DEFAULTS.get((field, key)))}
+        return {key: member for key, member in members if not _is_default(member, DEFAULTS.get((field, key)))}
     if isinstance(value, list):
         items = [_canonical(item, field) for item in value]
         return items if field in ORDERED else sorted(items, key=lambda item: json.dumps(item, sort_keys=True))
     return spelled_plainly(value, field)
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    return value in ([], {}, default) or (value is False and default is None)
 
 
 def _differences(before: Any, after: Any, path: str) -> Iterator[FieldChange]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Literal
 
 from ebbtide.aws import ecs
 from ebbtide.decisions.comparison import tag_changes
@@ -94,9 +95,12 @@ def _reuse_or_register(run: Run, definition: Json, candidates: list[str]) -> Res
             if resolved.is_own and (put or remove):
                 resolved.revision.retag = True
                 tags = FieldChange(field="tags", before=found.get("tags"), after=definition.get("tags"))
-                resolved.change = _change(family, [tags])
+                resolved.change = _change(family, "update", [tags])
             return resolved
-    resolved.change = _change(family, definition_differences(before, definition) if before else None)
+    if before and (differences := definition_differences(before, definition)):
+        resolved.change = _change(family, "update", differences)
+    else:
+        resolved.change = _change(family, "create", definition_differences({}, definition))
     return resolved
 
 
@@ -109,13 +113,9 @@ def _newest_usable(run: Run, family: str) -> Json | None:
     return None
 
 
-def _change(family: str, details: list[FieldChange] | None) -> Change:
-    return Change(
-        resource=f"task-definition/{family}",
-        change="update" if details else "create",
-        fields=[detail.field for detail in details or []],
-        details=details or [],
-    )
+def _change(family: str, change: Literal["create", "update"], details: list[FieldChange]) -> Change:
+    fields = [detail.field for detail in details] if change == "update" else []
+    return Change(resource=f"task-definition/{family}", change=change, fields=fields, details=details)
 
 
 def _missing(reference: str, evidence: str) -> Problem:

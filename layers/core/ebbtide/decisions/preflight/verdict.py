@@ -1,12 +1,12 @@
 """All the checks together: what to look up, what to look up next, and what it means."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 
 from ebbtide.decisions.preflight import images, logs, network, roles, routes, secrets
 from ebbtide.decisions.preflight.terms import Account, Doubt, Facts, Finding, Reference, Subject, Workload, not_checked
 from ebbtide.model.result import Problem
 
+_MOST_OF_A_KIND = 10
 _Verdict = Callable[[Reference, Facts], Iterator[Doubt]]
 _CHECKS: list[tuple[Callable[[Workload, Account], Iterator[Reference]], _Verdict]] = [
     (images.references, images.verdict),
@@ -44,7 +44,7 @@ def judge(workloads: list[Workload], account: Account, facts: Facts) -> list[Fin
     ]
     return [
         Finding(Problem(code=code, resource=resource, evidence=evidence, remedy=remedy), certain)
-        for resource, (code, evidence, remedy, certain) in _with_each_gap_once(doubts)
+        for resource, (code, evidence, remedy, certain) in _folded(doubts)
     ]
 
 
@@ -59,12 +59,16 @@ def _doubts(workload: Workload, account: Account, facts: Facts) -> Iterator[Doub
     yield from routes.verdict(workload, account, facts)
 
 
-def _with_each_gap_once(doubts: list[tuple[str, Doubt]]) -> Iterator[tuple[str, Doubt]]:
-    """One hidden subnet under 500 services is one warning, so that it buries no other."""
-    gaps = Counter(doubt for _, doubt in doubts if doubt.code == "NotChecked")
+def _folded(doubts: list[tuple[str, Doubt]]) -> Iterator[tuple[str, Doubt]]:
+    """One bad subnet under 500 services is one finding, and no kind of finding buries another."""
+    kinds: dict[tuple[str, bool], dict[Doubt, list[str]]] = {}
     for resource, doubt in doubts:
-        if doubt.code != "NotChecked":
-            yield resource, doubt
-        elif count := gaps.pop(doubt, 0):
-            others = f" (also used by {count - 1} more in this request)" if count > 1 else ""
-            yield resource, doubt._replace(evidence=doubt.evidence + others)
+        kinds.setdefault((doubt.code, doubt.certain), {}).setdefault(doubt, []).append(resource)
+    for kind in kinds.values():
+        for count, (doubt, resources) in enumerate(list(kind.items())[:_MOST_OF_A_KIND], 1):
+            evidence = doubt.evidence
+            if len(resources) > 1:
+                evidence += f" (also used by {len(resources) - 1} more in this request)"
+            if count == _MOST_OF_A_KIND < len(kind):
+                evidence += f"; {len(kind) - count} more findings of this kind are not listed"
+            yield resources[0], doubt._replace(evidence=evidence)
