@@ -1,0 +1,16 @@
+import re
+from pathlib import Path
+
+from ebbtide_cli.request_files import load_request
+from tests.driver import Driver
+
+
+def test_the_readmes_request_deploys(tmp_path):
+    readme = (Path(__file__).parents[1] / "README.md").read_text()
+    path = tmp_path / "hello.yaml"
+    path.write_text(re.search(r"```yaml\n(.*?)```", readme, re.S)[1])
+    request = load_request(path, {}, {"options": {"preflight": False}})
+
+    with Driver() as sandbox:
+        assert sandbox.deploy(request.to_wire()).outcome == "SUCCEEDED"
+        assert sandbox.images("web", "hello") == {"public.ecr.aws/nginx/nginx:stable"}
