@@ -1,6 +1,15 @@
 import json
 
+import pytest
+
+from tests.driver import Driver
 from tests.stacks import definition, service, stack
+
+
+@pytest.fixture
+def sandbox():
+    with Driver() as driver:
+        yield driver
 
 
 def test_five_hundred_services_in_five_mebibytes_deploy_through_the_bucket_and_go_again(sandbox):
