@@ -1,0 +1,161 @@
+"""What each tool is put through. A grade compares its exit status with what ECS really did."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from benchmarks.comparison.cells import Cell, Process
+
+Grade = Literal["right", "gives up", "wrong"]
+"""To give up is to report a true failure where waiting would have succeeded."""
+
+_OWN_FAULTS = ("TaskFailedToStart", "EssentialContainerExited")
+
+
+@dataclass
+class Finding:
+    grade: Grade
+    statuses: list[int]
+    remark: str = ""
+    lag: float | None = None
+    calls: int | None = None
+    names_reason: bool | None = None
+
+
+@dataclass(frozen=True)
+class Situation:
+    title: str
+    play: Callable[[Cell], Finding]
+    needs: str = "update"
+    services: int = 1
+    is_timed: bool = False
+
+
+def _finish(cell: Cell, *processes: Process) -> float:
+    cell.is_waiting = True
+    return cell.await_end(*processes)
+
+
+def _judge(cell: Cell, process: Process, tag: str) -> Finding:
+    """Exit status 0 must mean that this tag had been rolled out by then, and any other that it had not."""
+    completed_at = cell.completed_at(tag)
+    is_deployed = completed_at is not None and completed_at <= (process.ended_at or 0)
+    if is_deployed == (process.status == 0):
+        return Finding("right", [process.status])
+    return Finding("wrong", [process.status], "it was deployed" if is_deployed else "it was not deployed")
+
+
+def _must_succeed(cell: Cell, process: Process, tag: str) -> Finding:
+    _finish(cell, process)
+    finding = _judge(cell, process, tag)
+    return Finding("gives up", finding.statuses) if finding.grade == "right" and process.status != 0 else finding
+
+
+def _update(seconds: int, cell: Cell) -> Finding:
+    cell.rollouts_take(seconds)
+    process = cell.deploy("v2")
+    finding = _must_succeed(cell, process, "v2")
+    if finding.grade == "right":
+        finding.lag, finding.calls = (process.ended_at or 0) - (cell.completed_at("v2") or 0), len(cell.calls)
+    return finding
+
+
+def _failing(tag: str, cell: Cell) -> Finding:
+    cell.rollouts_take(25)
+    process = cell.deploy(tag)
+    _finish(cell, process)
+    finding = _judge(cell, process, tag)
+    if not cell.revisions("v1"):
+        finding.grade, finding.remark = "wrong", "deregistered the serving revision"
+    failed = (task for task in cell.ecs.tasks(cell.name) if task.get("stopCode") in _OWN_FAULTS)
+    finding.names_reason = any(task["stoppedReason"].partition(":")[0] in process.output for task in failed)
+    return finding
+
+
+def _drain(ends: Literal["INACTIVE", "MISSING"], cell: Cell) -> Finding:
+    cell.ecs.drain(cell.services[0], seconds=20, ends=ends)
+    process = cell.delete()
+    ended_at = _finish(cell, process)
+    deletions = [call.time for call in cell.calls if call.operation == "DeleteService" and not call.error]
+    is_gone = (cell.service() or {"status": "MISSING"})["status"] == ends
+    if is_gone != (process.status == 0):
+        return Finding("wrong", [process.status], "it was gone" if is_gone else "it was not gone")
+    if not is_gone:
+        return Finding("gives up", [process.status])
+    return Finding("right", [0], lag=ended_at - deletions[0] - 20, calls=len(cell.calls))
+
+
+def _create_while_draining(cell: Cell) -> Finding:
+    cell.rollouts_take(25)
+    cell.ecs.drain(cell.services[0], seconds=60)
+    cell.stage.until(lambda: cell.stage.free_cores > 0)
+    cell.ecs.call("DeleteService", {"cluster": cell.name, "service": cell.services[0], "force": True})
+    drained_at = cell.stage.sandbox.now + 60
+    finding = _must_succeed(cell, cell.deploy("v2", is_new=True, at_once=True), "v2")
+    if not any(call.time < drained_at - 10 for call in cell.calls):
+        raise RuntimeError(f"The machine is too busy: {cell.tool.name} took most of the drain to start.")
+    return finding
+
+
+def _killed(cell: Cell) -> Finding:
+    cell.rollouts_take(60)
+    first = cell.deploy("v2")
+    cell.stage.sandbox.sleep(3)
+    first.kill()
+    cell.await_end(first)
+    finding = _must_succeed(cell, cell.deploy("v2", at_once=True), "v2")
+    if finding.grade == "right" and len(cell.revisions("v2")) > 1:
+        finding.remark = "a duplicate revision"
+    return finding
+
+
+def _two_at_once(cell: Cell) -> Finding:
+    cell.rollouts_take(60)
+    first, second = cell.deploy("v2"), cell.deploy("v3", at_once=True)
+    _finish(cell, first, second)
+    statuses = [first.status, second.status]
+    for name, finding in (("first", _judge(cell, first, "v2")), ("second", _judge(cell, second, "v3"))):
+        if finding.grade == "wrong":
+            return Finding("wrong", statuses, finding.remark.replace("it", f"the {name}", 1))
+    return Finding("right" if 0 in statuses else "gives up", statuses)
+
+
+def _migration(cell: Cell) -> Finding:
+    cell.rollouts_take(25)
+    process = cell.deploy("v2", migration=True)
+    _finish(cell, process)
+    cell.stage.sandbox.sleep(30)  # A tool that does not wait may have ended before its task.
+    tasks = (task for task in cell.ecs.tasks(cell.name) if not task["group"].startswith("service:"))
+    if [task["containers"][0].get("exitCode") for task in tasks] != [1]:
+        raise RuntimeError(f"{cell.tool.name} ran no migration that exited 1:\n{process.output}")
+    if cell.writes():
+        return Finding("wrong", [process.status], "deployed all the same")
+    return Finding("right" if process.status else "wrong", [process.status])
+
+
+def _tuned(cell: Cell) -> Finding:
+    tuning = {"desiredCount": 5, "deploymentConfiguration": {"minimumHealthyPercent": 50}}
+    cell.ecs.call("UpdateService", {"cluster": cell.name, "service": cell.services[0]} | tuning)
+    cell.rollouts_take(25)
+    finding = _must_succeed(cell, cell.deploy("v2"), "v2")
+    service = cell.service() or {}
+    if (service["desiredCount"], service["deploymentConfiguration"]["minimumHealthyPercent"]) != (5, 50):
+        finding.grade, finding.remark = "wrong", "reset them"
+    return finding
+
+
+SITUATIONS = [
+    Situation("Update, stable after 20 s", partial(_update, 20), is_timed=True),
+    Situation("Update, stable after 120 s", partial(_update, 120), is_timed=True),
+    Situation("Update of three services", partial(_update, 20), services=3, is_timed=True),
+    Situation("DRAINING, then INACTIVE", partial(_drain, "INACTIVE"), needs="delete", is_timed=True),
+    Situation("DRAINING, then MISSING", partial(_drain, "MISSING"), needs="delete"),
+    Situation("Crashing image, breaker on", partial(_failing, "crash")),
+    Situation("Missing image, breaker on", partial(_failing, "missing")),
+    Situation("Create while DRAINING", _create_while_draining, needs="create"),
+    Situation("Client killed, then run again", _killed),
+    Situation("Two at once", _two_at_once),
+    Situation("Migration exits 1", _migration, needs="migration"),
+    Situation("Operator's count and percentage", _tuned),
+]

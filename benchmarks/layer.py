@@ -1,0 +1,44 @@
+"""The layer as it ships, and fresh Python 3.13 processes that run from it."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+from benchmarks import ROOT
+from ebbtide.model.base import Json
+from ebbtide_sandbox.process import AWS_ENVIRONMENT
+
+_RUNTIME = Path(__file__).with_name("runtime.py")
+
+
+class Layer:
+    def __init__(self, folder: Path) -> None:
+        """Build it by the recipe that `sam build` follows."""
+        self.folder, self._packages, self.task = folder, folder / "opt/python", folder / "task"
+        ask = "import sys; print(sys.executable)"  # The name on the PATH may be a shim that needs the environment.
+        try:
+            self._python = subprocess.check_output(["python3.13", "-c", ask], text=True).strip()
+        except (OSError, subprocess.CalledProcessError):
+            raise SystemExit("This part needs a working python3.13, with pip, on the PATH.") from None
+        source = ROOT / "layers/core"
+        subprocess.run(["make", "-s", "-C", source, "build-CoreLayer", f"ARTIFACTS_DIR={folder / 'opt'}"], check=True)
+        self._use_native_wheel(
+            next(line for line in (source / "requirements.txt").read_text().split() if "-core" in line)
+        )
+        shutil.copytree(ROOT / "functions", self.task, ignore=shutil.ignore_patterns("__pycache__"))
+
+    def run(self, *arguments: str, variables: dict[str, str] | None = None) -> Json:
+        """With -B nothing is written, as on Lambda; with -S the interpreter's own site-packages stay out of sight."""
+        environment = AWS_ENVIRONMENT | (variables or {}) | {"PYTHONPATH": f"{self.task}:{self._packages}"}
+        command = [self._python, "-B", "-S", "-P", str(_RUNTIME), *arguments]
+        report: Json = json.loads(subprocess.check_output(command, env=environment).splitlines()[-1])
+        return report
+
+    def _use_native_wheel(self, requirement: str) -> None:
+        """The layer is built for Linux on arm64, and pydantic-core is its only compiled code."""
+        wheel = self.folder / "native"
+        pip = [self._python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps"]
+        subprocess.run([*pip, "--only-binary", ":all:", "--target", str(wheel), requirement], check=True)
+        for library in (wheel / "pydantic_core").glob("*.so"):
+            shutil.copy(library, self._packages / "pydantic_core")

@@ -1,0 +1,61 @@
+"""The benchmarks' targets that are counts or virtual times, so that CI can hold them without a stopwatch."""
+
+import pytest
+
+from benchmarks import latency, scale
+from benchmarks.traces import fleet, trace
+from tests.driver import Driver
+
+
+def test_a_slow_rollout_of_one_service_takes_few_calls_and_transitions():
+    update = latency.update(services=1, seconds=120)
+
+    assert update.ecs_calls <= 20
+    assert update.transitions <= 45
+
+
+def test_three_services_share_their_calls_and_steps():
+    update = latency.update(services=3, seconds=20)
+
+    assert update.ecs_calls <= 36
+    assert update.transitions <= 33
+
+
+def test_an_update_starts_only_the_functions_that_have_work():
+    started = {each.function for each in latency.update(services=1, seconds=20).invocations}
+
+    assert started == {
+        "OnRequest",
+        "AcceptRequest",
+        "AcquireLock",
+        "PlanChanges",
+        "RegisterTaskDefinitions",
+        "ApplyServices",
+        "AwaitEvent",
+        "OnEcsEvent",
+        "CheckRollout",
+        "FinishRun",
+    }
+
+
+@pytest.mark.parametrize(("drop", "most"), [(0, latency.EVENT_DELAY_SECONDS + 1), (1, 30)])
+def test_the_verdict_soon_follows_ecs(drop, most):
+    assert 0 < latency.worst_lag(drop, lengths=range(27, 31)) <= most
+
+
+def test_a_missing_image_is_named_long_before_the_breaker_trips():
+    named, tripped = latency.missing_image()
+
+    assert named <= tripped / 3
+
+
+def test_a_throttled_stack_stays_small_and_near_the_floor():
+    with Driver() as sandbox:
+        created = trace(sandbox, fleet(50, "v1"))
+
+    assert any(call.error == "ThrottlingException" for call in created.calls)
+    assert created.stored_at - created.sent_at <= 1.2 * (scale.earliest("RegisterTaskDefinition", 50) + 20)
+    # A quarter of the services of the benchmark, so a quarter of its allowances.
+    assert len(created.history) <= 5000 / 4
+    assert created.ecs_calls <= 4 * 50
+    assert created.largest_payload <= 32 * 1024
