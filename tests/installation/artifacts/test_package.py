@@ -42,6 +42,8 @@ def test_the_wheel_is_light_until_the_sandbox_extra_is_asked_for(run, tmp_path):
 
 
 def test_the_last_commit_installs_from_a_git_url(run):
-    run("pip", "install", "--no-compile", f"ebbtide[sandbox] @ git+{ROOT.as_uri()}")
+    url = ROOT.as_uri().replace("file://", "git+file://localhost")  # Older pips refuse a URL without a host.
+
+    run("pip", "install", "--no-compile", f"ebbtide[sandbox] @ {url}")
 
     assert_the_demo_runs(run)
