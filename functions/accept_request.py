@@ -7,6 +7,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from ebbtide.aws import workflows
 from ebbtide.decisions import order
 from ebbtide.decisions.intake import parse_document, read_request
+from ebbtide.decisions.releases import may_roll_back
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected, Stop
 from ebbtide.model.events import RunStarted
@@ -19,6 +20,7 @@ from ebbtide.runtime.step import Next, status_of
 from ebbtide.runtime.submissions import Submission, identify, unwrap
 
 _CLOCK_SKEW_SECONDS = 30
+_CONTROLS = ("cancel", "freeze", "unfreeze")
 
 
 def handler(event: Json, context: LambdaContext) -> Json:
@@ -38,7 +40,7 @@ def handler(event: Json, context: LambdaContext) -> Json:
         record.requested_at = (
             min(request.requested_at.timestamp(), started_at) if request.requested_at else record.requested_at
         )
-        record.takes_lock = not request.options.dry_run and request.action not in ("cancel", "freeze", "unfreeze")
+        record.takes_lock = not request.options.dry_run and request.action not in _CONTROLS
     except Rejected as error:
         refusal = error
 
@@ -88,14 +90,14 @@ def _admit(run: Run, request: Request) -> None:
         run.journal.pending = ["join"]
         return
     run.store.documents.put_request(run.id, request)
-    if request.action == "rollback" and run.record.takes_lock:
+    if request.action == "rollback" and run.record.takes_lock and may_roll_back(request, run.state):
         run.store.stacks.cancel(run.stack, run.record.requested_at, only_deploys=True)
         if token := run.store.stacks.ring(run.stack):
             workflows.wake(token)
-    if run.record.takes_lock:
-        run.journal.pending = ["lock", "plan"]
+    if request.action in _CONTROLS:
+        run.journal.pending = ["control"]
     else:
-        run.journal.pending = ["plan" if request.options.dry_run else "control"]
+        run.journal.pending = ["plan"] if request.options.dry_run else ["lock", "plan"]
 
 
 def _is_repeat(run: Run, request: Request) -> bool:

@@ -116,7 +116,13 @@ def _judge(run: Run, rollout: Rollout, service: Json, record: Json | None) -> St
     if judgement.state == "failed":
         run.state.services[rollout.name].failed_deployment = rollout.deployment_id
         return rollouts.explained(rollout, service, judgement.problems)
-    if judgement.state == "succeeded" and _reads_back(run, rollout, service):
+    uncleared, different = _not_read_back(run, rollout, service)
+    may_yet_show = (uncleared or different) and rollout.write and run.now - rollout.write.at < _READ_BACK_SECONDS
+    if judgement.state == "succeeded" and not may_yet_show:
+        if uncleared:
+            return Failed(_read_back_problem(rollout, uncleared))
+        if different:  # It may be only a spelling that we do not know, which must not fail a deploy.
+            run.warn(_read_back_problem(rollout, different))
         rollout.phase, rollout.verified_settings = "done", live.settings_of(service)
         rollouts.set_status(run, rollout, f"serving: {service['runningCount']} of {service['desiredCount']} running")
     else:
@@ -141,21 +147,16 @@ def _sample_target_health(rollout: Rollout, service: Json) -> None:
         rollout.unhealthy_targets = unhealthy_targets(service)
 
 
-def _reads_back(run: Run, rollout: Rollout, service: Json) -> bool:
-    """ECS can accept an update and keep the old value, above all where one is cleared."""
+def _not_read_back(run: Run, rollout: Rollout, service: Json) -> tuple[list[str], list[str]]:
+    """ECS can accept an update and keep the old value. The lists that it did not clear, and the other such fields."""
     settings, owned = live.settings_of(service), run.state.services[rollout.name]
-    named = [name for name in rollout.fields if name not in ("desiredCount", "tags", *owned.echo)]
-    cleared = [name for name in named if not rollout.desired.get(name) and isinstance(settings.get(name), list)]
-    ignored = [
-        name
-        for name in named
-        if name in settings and name in rollout.desired and not covers(settings[name], rollout.desired[name], name)
-    ]
-    if not cleared and not ignored:
-        return True
-    if rollout.write and run.now - rollout.write.at < _READ_BACK_SECONDS:
-        return False
-    evidence = f"ECS accepted the change, and reads back another value for {', '.join(sorted({*cleared, *ignored}))}."
+    named = [name for name in rollout.fields if name in settings and name not in ("desiredCount", "tags", *owned.echo)]
+    uncleared = [name for name in named if not rollout.desired.get(name) and isinstance(settings[name], list)]
+    wanted = {name: rollout.desired[name] for name in named if name in rollout.desired}
+    return uncleared, [name for name, value in wanted.items() if not covers(settings[name], value, name)]
+
+
+def _read_back_problem(rollout: Rollout, fields: list[str]) -> Problem:
+    evidence = f"ECS accepted the change, and reads back another value for {', '.join(fields)}."
     remedy = "Compare the service with the request: ECS may have ignored the change, or someone has changed it since."
-    run.warn(Problem(code="NotReadBack", resource=rollout.resource, evidence=evidence, remedy=remedy))
-    return True
+    return Problem(code="NotReadBack", resource=rollout.resource, evidence=evidence, remedy=remedy)

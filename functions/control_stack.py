@@ -2,6 +2,7 @@
 
 from ebbtide.aws import workflows
 from ebbtide.decisions.order import superseded
+from ebbtide.runtime.admission import notices
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next, step
 
@@ -9,6 +10,7 @@ from ebbtide.runtime.step import Next, step
 @step("control")
 def handler(run: Run) -> Next:
     stacks, record = run.store.stacks, run.record
+    run.journal.warnings = notices(run)
     if record.action == "cancel":
         stacks.cancel(run.stack, record.requested_at)
         if token := stacks.ring(run.stack):

@@ -1,12 +1,14 @@
 """Work out what a deploy or rollback must change, refuse what it may not, and claim its names."""
 
+from functools import partial
+
 from ebbtide.aws import ecs
 from ebbtide.decisions import boundaries, live, releases
 from ebbtide.decisions.preflight import Account
 from ebbtide.model.errors import Rejected
 from ebbtide.model.journal import Stage
-from ebbtide.model.records import OwnedFamily, OwnedService, Release
-from ebbtide.model.request import Request
+from ebbtide.model.records import Baseline, OwnedFamily, OwnedService, Release
+from ebbtide.model.request import Options, Request
 from ebbtide.model.result import Change, Problem
 from ebbtide.runtime import admission
 from ebbtide.runtime.bookkeeping import set_borrowed
@@ -22,8 +24,10 @@ def handler(run: Run) -> Next:
     admission.check_turn(run)
     if run.record.action == "disown":
         return _plan_disown(run)
-    target = releases.resolve(run.request, run.record.requested_at, run.state, lambda release: _load(run, release))
-    _settle_on(run, target.request)
+    target = releases.resolve(
+        run.request, run.record.requested_at, run.state, partial(_load, run), expires=run.head.expires_at is not None
+    )
+    _settle_on(run, target.request, releases.options_for(run.request, target))
     names = {*(entry["serviceName"] for entry in target.request.services), *run.state.services}
     services = ecs.describe_services(run.cluster, sorted(names))
     if not all(live.reflects(services.get(name), owned.write, run.now) for name, owned in run.state.services.items()):
@@ -36,7 +40,7 @@ def handler(run: Run) -> Next:
         _, partition, _, region, account, *_ = run.record.execution_arn.split(":")
         for problem, is_certain in preflight(plan.workloads, Account(partition, region, account), run.remember):
             (plan.problems if is_certain else plan.warnings).append(problem)
-    run.journal.warnings, run.journal.drift = plan.warnings, plan.drift
+    run.journal.warnings, run.journal.drift = admission.notices(run) + plan.warnings, plan.drift
     if plan.problems:
         raise Rejected(*plan.problems)
     run.journal.changes, run.journal.unchanged = plan.changes, plan.unchanged
@@ -58,12 +62,12 @@ def _load(run: Run, release: Release) -> Request:
     return request
 
 
-def _settle_on(run: Run, desired: Request) -> None:
+def _settle_on(run: Run, desired: Request, options: Options) -> None:
     journal, state = run.journal, run.state
     if desired is not run.request:
         run.store.documents.put_request(run.id, desired, "desired")
         journal.is_expanded = True
-    run.desired, journal.options, journal.cluster = desired, desired.options, desired.cluster_name
+    run.desired, journal.options, journal.cluster = desired, options, desired.cluster_name
     if journal.locked_at is not None:
         journal.deadline = journal.locked_at + run.options.timeout_seconds
     if problems := boundaries.cluster_problems(run.cluster, run.settings.cluster_patterns):
@@ -94,8 +98,10 @@ def _commit(run: Run, plan: DeployPlan) -> None:
     for rollout in plan.rollouts:
         if rollout.kind == "create" or rollout.adopt:
             state.services[rollout.name] = OwnedService(depends_on=rollout.depends_on)
-        if rollout.name in plan.services:
-            state.services[rollout.name].created_at = plan.services[rollout.name]["createdAt"]
+        if service := plan.services.get(rollout.name):
+            state.services[rollout.name].created_at = service["createdAt"]
+            if rollout.adopt and live.is_settled(service):
+                state.services[rollout.name].last_success = Baseline(settings=live.settings_of(service))
     for resolved in plan.revisions.values():
         if resolved.revision.arn is None:
             state.families.setdefault(resolved.revision.family, OwnedFamily(claimed_at=run.now))
@@ -104,10 +110,26 @@ def _commit(run: Run, plan: DeployPlan) -> None:
     journal.revisions = {reference: resolved.revision for reference, resolved in plan.revisions.items()}
     journal.rollouts, journal.deletions = plan.rollouts, plan.deletions
     journal.tasks, journal.tasks_digest = plan.tasks, plan.tasks_digest
-    journal.earlier_releases, journal.rewound = plan.target.beneath, plan.target.rewound
+    journal.earlier_releases, journal.rewound = _releases_beneath(run, plan), plan.target.rewound
     journal.pending += _stages(run, plan)
     for change in plan.changes:
         run.note(change.resource, f"to {change.change}" + (f": {', '.join(change.fields)}" if change.fields else ""))
+
+
+def _releases_beneath(run: Run, plan: DeployPlan) -> list[Release]:
+    """A request that only spells the current release differently takes its place, or a step back would go nowhere."""
+    beneath = plan.target.beneath
+    if (
+        run.record.action != "deploy"
+        or plan.changes
+        or not beneath
+        or (run.state.attempt
+        and not run.state.attempt.restored_at)
+    ):
+        return beneath
+    running = {each.name: plan.services[each.name].get("taskDefinition") for each in plan.rollouts}
+    is_same = running == {name: beneath[-1].revisions.get(name) for name in beneath[-1].services}
+    return beneath[:-1] if is_same else beneath
 
 
 def _stages(run: Run, plan: DeployPlan) -> list[Stage]:
@@ -133,7 +155,7 @@ def _plan_disown(run: Run) -> Next:
     resources += [
         f"task-definition/{live.short_name(arn)}" for each in state.families.values() for arn in each.revisions
     ]
-    run.journal.cluster = state.cluster
+    run.journal.cluster, run.journal.warnings = state.cluster, admission.notices(run)
     run.journal.changes = [Change(resource=resource, change="disown") for resource in resources]
     if not run.options.dry_run:
         admission.take_effect(run)

@@ -33,7 +33,7 @@ def handler(run: Run) -> Next:
                 continue
         return Next.wait(POLL_SECONDS)
     run.state.tasks_open = None
-    run.state.tasks_done = run.journal.tasks_digest or run.state.tasks_done
+    run.state.tasks_done = run.journal.tasks_digest if tasks else run.state.tasks_done
     return Next.done()
 
 

@@ -243,7 +243,6 @@ def test_a_change_that_the_controller_forbids_is_rejected_before_anything_is_reg
     assert sandbox.service()["desiredCount"] == 3
 
 
-@pytest.mark.xfail(strict=True, reason="The launch type that a service was created with is not recorded.")
 def test_a_service_that_began_on_a_capacity_provider_needs_replacing_to_get_a_launch_type(sandbox):
     cluster = {"cluster": {"clusterName": "shop", "capacityProviders": ["FARGATE_SPOT"]}}
     strategy = [{"capacityProvider": "FARGATE_SPOT", "weight": 1}]

@@ -136,8 +136,9 @@ def test_a_clearing_is_read_back_and_reported_if_ecs_ignored_it(sandbox, monkeyp
 
     result = sandbox.deploy(web_stack())
 
-    assert (sandbox.service()["loadBalancers"], codes(result.warnings)) == (behind("web"), ["NotReadBack"])
-    assert "loadBalancers" in result.warnings[0].evidence
+    assert (result.outcome, codes(result.problems)) == ("ROLLED_BACK", ["NotReadBack"])
+    assert "loadBalancers" in result.problems[0].evidence
+    assert sandbox.service()["loadBalancers"] == behind("web")
 
 
 def test_a_field_that_ecs_cannot_reset_is_kept_with_a_warning(sandbox):

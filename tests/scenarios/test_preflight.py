@@ -64,8 +64,6 @@ def test_a_request_whose_references_are_in_order_deploys_without_a_word_or_a_sec
 
 
 def test_all_that_is_certainly_wrong_is_rejected_at_once_before_any_write(sandbox, around):
-    no_rules = {"DescribePullThroughCacheRules": {"pullThroughCacheRules": []}}  # moto lacks this call.
-    sandbox.gateway.services["ecr"] = lambda operation, _: no_rules.get(operation)
     sandbox.client("iam").delete_role(RoleName="execution")
     sandbox.client("ssm").delete_parameter(Name="/shop/key")
     container = {"image": f"{REPOSITORY}:v2", "logConfiguration": logging_to("/shop/wbe")}

@@ -100,6 +100,7 @@ class Sandbox:
 
         gateway = self.gateway = Gateway(scheduler, authorizer)
         gateway.services = {"ecs": world.call, "stepfunctions": executions.call, "events": bus.call}
+        gateway.services["ecr"] = neighbours.answer_for_ecr
         gateway.after_moto = {"events": bus.follow_schedules, "lambda": queues.wake_all}
 
         self.outputs = dict(stack.outputs)

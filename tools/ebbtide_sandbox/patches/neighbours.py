@@ -46,3 +46,8 @@ def apply(
             for (target, port), health in target_health[group].items()
             if not targets or any(target == wanted["Id"] and wanted.get("Port", port) == port for wanted in targets)
         ]
+
+
+def answer_for_ecr(operation: str, _: Json) -> Json | None:
+    """moto has no pull-through caches, nor the call that says so."""
+    return {"pullThroughCacheRules": []} if operation == "DescribePullThroughCacheRules" else None

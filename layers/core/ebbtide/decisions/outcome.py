@@ -1,7 +1,7 @@
 """How a run ended, read from its journal."""
 
 from ebbtide.model.journal import Journal
-from ebbtide.model.result import Outcome, Problem
+from ebbtide.model.result import Change, Outcome, Problem
 
 _EXPIRY_RETRY_SECONDS = 6 * 3600
 
@@ -30,6 +30,17 @@ def _after_failure(journal: Journal, outcome: Outcome) -> Outcome:
     return Outcome.ROLLED_BACK if outcome == Outcome.FAILED and serves_again else outcome
 
 
+def changes_begun(journal: Journal, outcome: Outcome) -> list[Change]:
+    """The plan, without what a run that stopped never came to."""
+    if outcome.is_green or outcome == Outcome.REJECTED:
+        return journal.changes if outcome.is_green else []
+    unreached = {each.resource for each in journal.rollouts if each.begun_at is None}
+    unreached |= {each.resource for each in journal.deletions if each.phase == "waiting"}
+    unreached |= {f"task/{each.name}" for each in journal.tasks if each.started_at is None}
+    unreached |= {f"task-definition/{each.family}" for each in journal.revisions.values() if each.arn is None}
+    return [change for change in journal.changes if change.resource not in unreached]
+
+
 def next_expiry(journal: Journal, outcome: Outcome, expires_at: float | None, now: float) -> float | None:
     """The stack's expiry after a run that was applied."""
     if journal.run.action == "deploy":
@@ -42,6 +53,12 @@ def next_expiry(journal: Journal, outcome: Outcome, expires_at: float | None, no
 
 
 def closing_warnings(journal: Journal, outcome: Outcome) -> list[Problem]:
+    if outcome in (Outcome.REJECTED, Outcome.SUPERSEDED) and journal.options.freeze and not journal.rollouts:
+        evidence, remedy = (
+            "The rollback was refused, so the stack was not frozen.",
+            "Run `ebbtide freeze` if you need that.",
+        )
+        return [Problem(code="NotFrozen", resource=f"stack/{journal.run.stack}", evidence=evidence, remedy=remedy)]
     if outcome.is_green:
         return [
             Problem(

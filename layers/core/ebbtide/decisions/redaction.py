@@ -36,3 +36,5 @@ def _texts(value: Any, field: str) -> Iterator[tuple[bool, str]]:
             yield from _texts(item, field)
     elif isinstance(value, str) and field in ("name", "family", "serviceName", "stack", "cluster", "clusterName"):
         yield False, value
+    elif isinstance(value, str) and field == "image":  # A variable often repeats the tag, which results show anyway.
+        yield from ((False, text) for text in (value, value.rpartition(":")[2]))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ebbtide.decisions.comparison import digest
+from ebbtide.decisions.live import family_of
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
 from ebbtide.model.records import Release, StackState
@@ -14,11 +15,13 @@ from ebbtide.model.result import Problem
 
 KEPT_RELEASES = 20
 _NEVER_INHERITED = {"force", "prune", "allow_replace", "adopt", "dry_run", "only", "freeze"}
+_STANDING = {"preserve", "keep_revisions", "expires_after_seconds"}
 
 
 @dataclass
 class Target:
     request: Request
+    """It becomes the stack's current request, so its options are those that later runs inherit."""
     beneath: list[Release]
     """The releases that stay beneath this one."""
     revisions: list[str] = field(default_factory=list)
@@ -26,30 +29,33 @@ class Target:
     rewound: dict[str, str] = field(default_factory=dict)
 
 
-def resolve(request: Request, requested_at: float, state: StackState, load: Callable[[Release], Request]) -> Target:
+def resolve(
+    request: Request, requested_at: float, state: StackState, load: Callable[[Release], Request], *, expires: bool
+) -> Target:
     if request.action == "deploy" and not request.images:
         return Target(request, state.releases)
     if not state.releases:
         raise _refusal(request, "NoRelease", "No deploy of this stack has succeeded.", "Deploy a whole request first.")
     current = load(state.releases[-1])
     if request.images:
-        return Target(_with_options(_with_images(current, request), request), state.releases)
-    # After a run that was left failing, or that this rollback interrupted, the way back is to the last success.
-    attempt = state.attempt
-    is_adrift = attempt is not None and (attempt.restored_at is None or attempt.restored_at > requested_at)
-    if request.options.only:
-        _check_others_stay(request, state)
-        target = _rewind_services(request, current, state.releases, is_adrift, load)
+        target = _with_images(request, current, state.releases)
     else:
-        index = len(state.releases) - (1 if is_adrift else 2)
-        if index < 0:
-            raise _refusal(request, "NoRelease", "The stack has no earlier release.", "Deploy what you want instead.")
-        release = state.releases[index]
-        earlier = load(release)
-        earlier.services = [_pinned(service, earlier, release) for service in earlier.services]
-        target = Target(earlier, state.releases[:index], list(release.revisions.values()), release.rewound)
-    target.request = _with_options(target.request, request)
+        target = _rewind(request, requested_at, current, state, load)
+    # A deploy that failed may have cleared the expiry of the last one that succeeded.
+    dropped = _NEVER_INHERITED | (set() if expires else {"expires_after_seconds"})
+    standing = _given(current.options, exclude=dropped) | _given(request.options, include=_STANDING)
+    target.request = target.request.model_copy(update={"options": Options(**standing)})
     return target
+
+
+def options_for(request: Request, target: Target) -> Options:
+    """This run's: what the request says, over what it inherits."""
+    return Options(**_given(target.request.options) | _given(request.options))
+
+
+def may_roll_back(request: Request, state: StackState) -> bool:
+    """As far as can be told without the lock. A rollback that is bound to be refused must cancel nothing."""
+    return bool(state.releases) and {*(request.options.only or [])} <= state.releases[-1].services.keys()
 
 
 def stacked(beneath: list[Release], release: Release) -> list[Release]:
@@ -58,13 +64,31 @@ def stacked(beneath: list[Release], release: Release) -> list[Release]:
     return [*distinct, release][-KEPT_RELEASES:]
 
 
-def _with_options(stack: Request, request: Request) -> Request:
-    inherited = stack.options.model_dump(by_alias=False, exclude_unset=True, exclude=_NEVER_INHERITED)
-    options = Options(**inherited | request.options.model_dump(by_alias=False, exclude_unset=True))
-    return stack.model_copy(update={"options": options})
+def _given(options: Options, *, include: set[str] | None = None, exclude: set[str] | None = None) -> Json:
+    return options.model_dump(by_alias=False, exclude_unset=True, include=include, exclude=exclude)
 
 
-def _with_images(current: Request, request: Request) -> Request:
+def _rewind(
+    request: Request, requested_at: float, current: Request, state: StackState, load: Callable[[Release], Request]
+) -> Target:
+    # After a run that was left failing, or that this rollback interrupted, the way back is to the last success.
+    attempt = state.attempt
+    is_adrift = attempt is not None and (attempt.restored_at is None or attempt.restored_at > requested_at)
+    if request.options.only:
+        _check_others_stay(request, state)
+        return _rewind_services(request, current, state.releases, is_adrift, load)
+    index = len(state.releases) - (1 if is_adrift else 2)
+    if index < 0:
+        raise _refusal(request, "NoRelease", "The stack has no earlier release.", "Deploy what you want instead.")
+    release = state.releases[index]
+    earlier = load(release)
+    earlier.services = [_pinned(service, earlier, release) for service in earlier.services]
+    if isinstance(earlier.cluster, dict) != isinstance(current.cluster, dict):
+        earlier.cluster = current.cluster  # Going back neither gives a cluster up nor takes one.
+    return Target(earlier, state.releases[:index], list(release.revisions.values()), release.rewound)
+
+
+def _with_images(request: Request, current: Request, releases: list[Release]) -> Target:
     definitions = copy.deepcopy(current.task_definitions)
     containers = {f"{td['family']}/{each['name']}": each for td in definitions for each in td["containerDefinitions"]}
     problems = []
@@ -78,7 +102,20 @@ def _with_images(current: Request, request: Request) -> Request:
         problems.append(Problem(code="UnknownContainer", resource=f"images.{key}", evidence=evidence, remedy=remedy))
     if problems:
         raise Rejected(*problems)
-    return current.model_copy(update={"task_definitions": definitions})
+    # A service that was rolled back alone may be held at a revision. A new image of its family is meant for it too.
+    top, families = releases[-1], {key.partition("/")[0] for key in request.images}
+    freed = {name: family_of(arn) for name, arn in top.revisions.items() if name in top.rewound}
+    freed = {name: family for name, family in freed.items() if family in families}
+    services = [
+        each | {"taskDefinition": freed[each["serviceName"]]}
+        if each["serviceName"] in freed
+        else _pinned(each, current, top)
+        for each in current.services
+    ]
+    rewound = {name: run_id for name, run_id in top.rewound.items() if name not in freed}
+    return Target(
+        current.model_copy(update={"task_definitions": definitions, "services": services}), releases, rewound=rewound
+    )
 
 
 def _pinned(service: Json, request: Request, release: Release) -> Json:
@@ -114,6 +151,7 @@ def _rewind_services(
         release = top if is_adrift and name in services else _before(name, releases)
         if release is None:
             evidence = f"No earlier release has a different service/{name}."
+            evidence = evidence if name in services else f"The stack's current request has no service/{name}."
             raise _refusal(request, "NoRelease", evidence, "Check the name in `only`, or deploy what you want instead.")
         earlier = load(release)
         service = _pinned(next(each for each in earlier.services if each["serviceName"] == name), earlier, release)

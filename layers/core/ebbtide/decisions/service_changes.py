@@ -95,6 +95,15 @@ def plan_update(
     return update
 
 
+def preservable(preserve: list[str], owned: OwnedService) -> list[str]:
+    """Where a value was applied and never seen to serve, a different live one may be ECS's rollback, not tuning."""
+    proven = owned.last_success.applied if owned.last_success else {}
+    doubtful = (
+        set() if owned.verified else {name for name in _RESTARTING if owned.applied.get(name) != proven.get(name)}
+    )
+    return [name for name in preserve if name not in doubtful]
+
+
 def create_arguments(desired: Json) -> Json:
     arguments = {name: value for name, value in desired.items() if value != []}
     if arguments.get("schedulingStrategy") == "DAEMON":

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ebbtide.decisions import live
-from ebbtide.decisions.service_changes import drift_of, forbidden_by_controller, plan_update
+from ebbtide.decisions.service_changes import drift_of, forbidden_by_controller, plan_update, preservable
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Rollout
 from ebbtide.model.records import Baseline, OwnedService
@@ -39,8 +39,14 @@ def plan_service(
     rollout.adopt, owned = owned is None, owned or OwnedService()
     rollout.applied, rollout.echo = owned.applied, owned.echo
     baseline = Baseline(settings=live.settings_of(service), applied=owned.applied, echo=owned.echo)
-    update = plan_update(desired, baseline, preserve=options.preserve, autoscaled=scaled)
+    rollout.preserve = preservable(options.preserve, owned)
+    update = plan_update(desired, baseline, preserve=rollout.preserve, autoscaled=scaled)
+    leaves_providers = update.arguments.get("capacityProviderStrategy") == []
+    if leaves_providers and desired.get("launchType") not in (None, owned.launch_type):
+        update.immutable.append("launchType")
     plan = ServicePlan(rollout, drift=drift_of(name, owned, service))
+    if rollout.adopt and service["serviceArn"].count("/") < 2:
+        plan.problems.append(_short_arn(rollout, service))
     for drift in plan.drift:
         drift.kept = drift.field not in update.fields
     plan.warnings = [_not_reset(rollout, setting) for setting in update.not_reset]
@@ -85,6 +91,15 @@ def _replacement_problems(rollout: Rollout, fields: list[str], options: Options)
     remedy = "Set allowReplace to delete it, wait while it drains and create it again. It is down meanwhile."
     problem = Problem(code="ReplaceNotAllowed", resource=rollout.resource, evidence=evidence, remedy=remedy)
     return [] if options.allow_replace else [problem]
+
+
+def _short_arn(rollout: Rollout, service: Json) -> Problem:
+    return Problem(
+        code="ShortServiceArn",
+        resource=rollout.resource,
+        evidence=f"{service['serviceArn']} is in ECS's old ARN format, which cannot carry the tags that mark an owner.",
+        remedy="Migrate the service to the long ARN format, then adopt it.",
+    )
 
 
 def _forbidden(rollout: Rollout, fields: list[str], controller: str) -> Problem:

@@ -54,6 +54,7 @@ class Rollout(Document):
     applied: Json = {}
     echo: Json = {}
     depends_on: list[str] = []
+    preserve: list[str] = []
     force: bool = False
     adopt: bool = False
     autoscaled: bool = False

@@ -104,6 +104,8 @@ class Baseline(Document):
 class OwnedService(Document):
     created_at: float | None = None
     """Tells this service from a later one of the same name. None until its creation is seen."""
+    launch_type: str | None = None
+    """The one that it was created with, if known. Clearing its capacity providers returns it there."""
     applied: Json = {}
     echo: Json = {}
     """How ECS spelled each applied field in its reply."""
@@ -136,6 +138,8 @@ class Release(Document):
     """A digest of each service's settings."""
     revisions: dict[str, str]
     """The task definition ARN of each service."""
+    tasks: str | None = None
+    """A digest of its one-off tasks."""
     rewound: dict[str, str] = {}
     """For a service that was rolled back alone: the release that it came from."""
 

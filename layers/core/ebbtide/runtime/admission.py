@@ -14,6 +14,18 @@ def check_turn(run: Run) -> None:
         order.check_not_frozen(run.record, run.head)
 
 
+def notices(run: Run) -> list[Problem]:
+    """What the sender would want to know about the stack, although it stops nothing."""
+    head, action = run.head, run.record.action
+    if head.frozen and run.options.dry_run and action != "rollback":
+        remedy = f"Run `ebbtide unfreeze {run.stack}` first."
+        return [Problem(code="StackFrozen", resource=run.resource, evidence="The stack is frozen.", remedy=remedy)]
+    if action != "deploy" and head.cluster is None and head.lock_run_id is None:
+        evidence, remedy = "No stack of this name holds anything.", "Check the name against `ebbtide status`."
+        return [Problem(code="UnknownStack", resource=run.resource, evidence=evidence, remedy=remedy)]
+    return []
+
+
 def claim_names(run: Run, resources: list[str]) -> None:
     """In sorted order and no further than the first loss, so that of two rivals one always wins."""
     if run.state.cluster not in (None, run.cluster):

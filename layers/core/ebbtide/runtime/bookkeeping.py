@@ -75,6 +75,7 @@ def _releases_after_success(run: Run) -> list[Release]:
         digest=digest([run.desired.cluster, settings]),
         services={name: digest(each) for name, each in settings.items()},
         revisions={name: each["taskDefinition"] for name, each in settings.items() if "taskDefinition" in each},
+        tasks=run.journal.tasks_digest,
         rewound=run.journal.rewound,
     )
     return releases.stacked(run.journal.earlier_releases or [], release)

@@ -145,7 +145,7 @@ class DeployPlan:
                 )
 
     def _plan_tasks(self) -> None:
-        entries = self.target.request.tasks if self.run.record.action == "deploy" else []
+        entries = self.target.request.tasks
         runnable = [
             (entry, self.revisions[entry["taskDefinition"]])
             for entry in entries
@@ -154,7 +154,8 @@ class DeployPlan:
         if not runnable:
             return
         self.tasks_digest = digest([[entry, resolved.definition] for entry, resolved in runnable])
-        if not self.changes and self.tasks_digest == self.run.state.tasks_done:
+        done = [self.run.state.tasks_done, *(release.tasks for release in self.run.state.releases[-1:])]
+        if self.run.record.action != "deploy" or (not self.changes and self.tasks_digest in done):
             return
         for index, (entry, resolved) in enumerate(runnable):
             containers = [entry["container"]] if "container" in entry else essential_containers(resolved.definition)

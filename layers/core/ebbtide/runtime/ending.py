@@ -27,9 +27,10 @@ _EVENT_BYTES = 200_000
 def store_result(run: Run) -> Result:
     journal = run.journal
     ending = outcome.outcome_of(journal)
-    if not ending.is_green and journal.cluster and ending != Outcome.REJECTED:
-        with suppress(AwsError, Pause):  # The last look will do. A result matters more than a fresh one.
+    with suppress(AwsError, Pause):  # The last look will do. A result matters more than a fresh one.
+        if not ending.is_green and journal.cluster and ending != Outcome.REJECTED:
             _look_again(run)
+        _name_images(run)
     expires_at = run.head.expires_at if run.stack else None
     if run.stack and run.head.applied_run_id == run.id:
         expires_at = outcome.next_expiry(journal, ending, expires_at, run.now)
@@ -38,7 +39,7 @@ def store_result(run: Run) -> Result:
         outcome=ending,
         started_at=_moment(run.record.started_at),
         finished_at=_moment(run.now),
-        changes=[] if ending == Outcome.REJECTED else journal.changes,
+        changes=outcome.changes_begun(journal, ending),
         unchanged=journal.unchanged,
         problems=journal.problems,
         serving=list(journal.serving.values()),
@@ -127,6 +128,9 @@ def _look_again(run: Run) -> None:
     run.journal.serving = {}
     for service in filter(live.is_active, services.values()):
         note_serving(run, service)
+
+
+def _name_images(run: Run) -> None:
     for serving in run.journal.serving.values():
         if serving.task_definition and not serving.images:
             describe_revision(run, serving.task_definition)

@@ -15,6 +15,7 @@ _KEPT_DEPLOYMENTS = 10
 def record_found(run: Run, rollout: Rollout, service: Json) -> None:
     """What a rollback would return to."""
     owned = run.state.services[rollout.name]
+    owned.launch_type = service.get("launchType", owned.launch_type)
     owned.created_at = rollout.found_created_at = service["createdAt"]
     rollout.found = Baseline(settings=live.settings_of(service), applied=owned.applied, echo=owned.echo)
     rollout.found_deployments = live.deployment_ids(service)
@@ -33,6 +34,8 @@ def record_write(run: Run, rollout: Rollout, service: Json, written: list[str]) 
         if isinstance(value, int | str) or name == "deploymentConfiguration"
     }
     rollout.write = owned.write = Write(at=run.now, activity=live.last_activity(service), echo=plain)
+    if owned.created_at is None:
+        owned.launch_type = service.get("launchType")
     owned.created_at, owned.verified = service["createdAt"], False
     owned.deployments = list(dict.fromkeys(live.deployment_ids(service) + owned.deployments))[:_KEPT_DEPLOYMENTS]
 

@@ -106,7 +106,7 @@ def _is_found(rollout: Rollout, service: Json) -> bool:
 def _create(run: Run, rollout: Rollout) -> None:
     settings = rollout.desired
     if rollout.found and rollout.restores is None:
-        settings = replacement(settings, rollout.found, preserve=run.options.preserve)
+        settings = replacement(settings, rollout.found, preserve=rollout.preserve)
     arguments = create_arguments(settings)
     arguments["tags"] = arguments.get("tags", []) + run.owner.tags
     token = digest([run.id, rollout.name, rollout.restores is None])
@@ -130,8 +130,7 @@ def _delete(run: Run, rollout: Rollout) -> None:
 
 
 def _update(run: Run, rollout: Rollout, service: Json) -> None:
-    forward = forward_of(run, rollout)
-    preserve = [] if forward else run.options.preserve
+    forward, preserve = forward_of(run, rollout), rollout.preserve
     baseline = Baseline(settings=live.settings_of(service), applied=rollout.applied, echo=rollout.echo)
     update = plan_update(rollout.desired, baseline, preserve=preserve, autoscaled=rollout.autoscaled)
     arguments = dict(update.arguments)
