@@ -41,7 +41,7 @@ Globals:
     CodeUri: functions
     Runtime: python3.13
     Architectures: [arm64]
-    MemorySize: 512
+    MemorySize: 1024
     Timeout: 60
     Tracing: Active
     Layers: [!Ref CoreLayer]
@@ -832,9 +832,6 @@ Resources:
               Action: [s3:GetObject]
               Resource:
                 - !Sub ${Bucket.Arn}/stacks/*
-            - Effect: Allow
-              Action: [s3:ListBucket]
-              Resource: !GetAtt Bucket.Arn
             - Effect: Allow
               Action: [events:PutEvents]
               Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default

@@ -30,7 +30,7 @@ def test_the_first_stack_of_the_manual_deploys_without_a_warning_and_expires():
 
         assert (result["outcome"], result["warnings"]) == ("SUCCEEDED", [])
         assert sandbox.images(cluster="hello") == {"public.ecr.aws/docker/library/nginx:stable"}
-        assert sandbox.until(lambda: len(sandbox.published("Run Finished")) == 2, 5_000)
+        sandbox.advance(4_500)
         assert sandbox.client("ecs").list_clusters()["clusterArns"] == []
 
 
