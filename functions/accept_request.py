@@ -9,7 +9,7 @@ from ebbtide.decisions import order
 from ebbtide.decisions.intake import parse_document, read_request
 from ebbtide.decisions.releases import may_roll_back
 from ebbtide.model.base import Json
-from ebbtide.model.errors import Rejected, Stop
+from ebbtide.model.errors import AwsError, Pause, Rejected, Stop
 from ebbtide.model.events import RunStarted
 from ebbtide.model.journal import Journal, Status
 from ebbtide.model.request import Action, Request
@@ -18,6 +18,7 @@ from ebbtide.runtime.run import Run
 from ebbtide.runtime.settings import Settings
 from ebbtide.runtime.step import Next, status_of
 from ebbtide.runtime.submissions import Submission, identify, unwrap
+from ebbtide.runtime.telemetry import logger
 
 _CLOCK_SKEW_SECONDS = 30
 _CONTROLS = ("cancel", "freeze", "unfreeze")
@@ -60,7 +61,10 @@ def handler(event: Json, context: LambdaContext) -> Json:
     if not run.record.joins:
         store.runs.open(run.record)
         started = RunStarted.model_validate(run.record, from_attributes=True)
-        workflows.publish("Run Started", started.to_json(), [arn])
+        try:
+            workflows.publish("Run Started", started.to_json(), [arn])
+        except (Pause, AwsError) as error:  # A rollback must not wait for EventBridge.
+            logger.warning("Run Started was not published", cause=str(error), stack=run.stack, run_id=run.id)
     run.save()
     return status_of(run, Next()).to_json()
 

@@ -17,6 +17,8 @@ def handler(run: Run) -> Next:
     if holder and holder not in queue:
         # A run frees the lock before it leaves the queue, so this one was taken by a dead run's last Lambda.
         stacks.revoke(run.stack, holder, run.now + run.settings.step_seconds)
+    while holder is None and queue[0] != run.id and run.store.documents.result(queue[0]):
+        del queue[0]  # It has finished, and stays open only until that can be announced.
     if (queue[0] == run.id or holder == run.id) and stacks.lock(run.stack, run.id, run.now):
         run.head = stacks.head(run.stack)
         run.journal.locked_at, run.journal.deadline = run.now, run.now + run.options.timeout_seconds

@@ -2,6 +2,7 @@
 
 from ebbtide.aws import ecs
 from ebbtide.aws.calls import batches
+from ebbtide.decisions.pacing import service_refill_seconds
 from ebbtide.decisions.refusals import refusal
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Busy, Failed, NotYetVisible, Stop
@@ -18,6 +19,7 @@ def handler(run: Run) -> Next:
         rollouts.check_deadline(run, ecs.describe_services(run.cluster, names))
     if run.journal.undo is None:
         run.begin_attempt()
+    run.refill_seconds = lambda: service_refill_seconds(len(rollouts.startable(run)))
     started = rollouts.startable(run)
     for batch in batches(started, 50):
         _apply(run, batch, ecs.describe_services(run.cluster, [rollout.name for rollout in batch]))
@@ -41,6 +43,7 @@ def _apply(run: Run, batch: list[Rollout], services: dict[str, Json]) -> None:
         for rollout in batch:
             if rollout.name in untouched:
                 rollout.begun_at, rollout.fields = None, []
+                run.state.services[rollout.name].unconfirmed_at = None
 
 
 def _write(run: Run, rollout: Rollout, service: Json | None, untouched: set[str]) -> None:

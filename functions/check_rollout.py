@@ -96,13 +96,18 @@ def _examine(run: Run, rollout: Rollout, service: Json | None, record: Json | No
         return Failed(ownership.not_owned(rollout.resource, was_owned=True))
     if rollout.kind != "keep":
         return _judge(run, rollout, service, record)
-    return Superseded(verdict.overtaken(rollout.resource, service)) if verdict.is_displaced(rollout, service) else None
+    if verdict.is_displaced(rollout, service):
+        return Superseded(verdict.overtaken(rollout.resource, service))
+    rollouts.note_serving(run, service)
+    if rollout.deployment_id and not live.is_at_count(service):  # It was whole when the run began. Now it is watched.
+        rollout.kind, rollout.phase, rollout.watched_from = "update", "rolling", run.journal.locked_at or run.now
+        run.journal.examined_tasks = []
+    return None
 
 
 def _is_still_ours(run: Run, rollout: Rollout, service: Json) -> bool:
-    may_lack_tags = rollout.adopt or run.journal.undo is not None  # An adoption's tags may not be visible yet.
     is_same = ownership.is_same_service(service, run.state.services[rollout.name].created_at)
-    return is_same and (may_lack_tags or ownership.tagged_owner(service) == run.owner)
+    return is_same and (rollout.adopt or ownership.tagged_owner(service) in (None, run.owner))  # New tags may lag.
 
 
 def _judge(run: Run, rollout: Rollout, service: Json, record: Json | None) -> Stop | None:
@@ -115,7 +120,7 @@ def _judge(run: Run, rollout: Rollout, service: Json, record: Json | None) -> St
         return Superseded(*judgement.problems)
     if judgement.state == "failed":
         run.state.services[rollout.name].failed_deployment = rollout.deployment_id
-        return rollouts.explained(rollout, service, judgement.problems)
+        return rollouts.explained(run, rollout, service, judgement.problems)
     uncleared, different = _not_read_back(run, rollout, service)
     may_yet_show = (uncleared or different) and rollout.write and run.now - rollout.write.at < _READ_BACK_SECONDS
     if judgement.state == "succeeded" and not may_yet_show:
@@ -128,7 +133,7 @@ def _judge(run: Run, rollout: Rollout, service: Json, record: Json | None) -> St
     else:
         rollout.phase = "rolling"
         _show_progress(run, rollout, service, record)
-        _sample_target_health(rollout, service)
+        _sample_target_health(run, rollout, service)
     return None
 
 
@@ -140,10 +145,10 @@ def _show_progress(run: Run, rollout: Rollout, service: Json, record: Json | Non
             _show(run, problem)
 
 
-def _sample_target_health(rollout: Rollout, service: Json) -> None:
+def _sample_target_health(run: Run, rollout: Rollout, service: Json) -> None:
     """By the verdict the failed targets are draining, and no longer say what was wrong with them."""
     codes = {failure.problem.code for failure in rollout.failures.values()}
-    if "LoadBalancerHealthCheckFailed" in codes and not rollout.unhealthy_targets:
+    if "LoadBalancerHealthCheckFailed" in codes and not rollout.unhealthy_targets and run.has_time_to_spare:
         rollout.unhealthy_targets = unhealthy_targets(service)
 
 

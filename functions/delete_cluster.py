@@ -62,6 +62,8 @@ def _still_leaving(run: Run, seconds: float) -> list[Problem]:
 
 
 def _delete(run: Run) -> bool:
+    run.state.cluster_taken_at = None  # It has been seen, so from now on its absence can be believed.
+    run.save()
     with suppress(Gone):
         return bool(ecs.call("DeleteCluster", cluster=run.cluster)["cluster"]["status"] == "INACTIVE")
     return True

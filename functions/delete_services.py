@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from ebbtide.aws import ecs
 from ebbtide.decisions import blockers, live, ownership
-from ebbtide.decisions.pacing import drain_poll_seconds, hold_seconds
+from ebbtide.decisions.pacing import drain_poll_seconds, hold_seconds, service_refill_seconds
 from ebbtide.decisions.refusals import refusal
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Busy, Gone
@@ -18,6 +18,7 @@ from ebbtide.runtime.step import Next, step
 
 @step("deleteServices")
 def handler(run: Run) -> Next:
+    run.refill_seconds = lambda: service_refill_seconds(sum(each.phase == "waiting" for each in _ready(run)))
     looked_at: set[str] = set()
     while ready := [each for each in _ready(run) if each.name not in looked_at]:
         # Those still to delete go first, so that a throttled step does not look at all the draining ones again.
@@ -51,10 +52,13 @@ def _is_cluster_gone(run: Run, batch: list[Deletion], services: dict[str, Json])
 
 
 def _advance(run: Run, deletion: Deletion, service: Json | None) -> None:
+    owned = run.state.services.get(deletion.name)
+    if deletion.phase == "waiting" and owned and not live.reflects(service, owned.latest_write, run.now):
+        return
+    if service is not None and service["createdAt"] < (deletion.created_at or 0) - 0.002:
+        return  # A stale read, of the name's previous service.
     if service is None or live.is_gone(service):
-        owned = run.state.services.get(deletion.name)
-        if deletion.deleted_at or service or live.reflects(None, owned.write if owned else None, run.now):
-            _mark_gone(run, deletion)
+        _mark_gone(run, deletion)
     elif not ownership.is_same_service(service, deletion.created_at):
         _leave(run, deletion, service)
     elif deletion.phase == "waiting" and live.is_active(service):
@@ -89,6 +93,7 @@ def _delete(run: Run, deletion: Deletion, service: Json) -> None:
         return
     deletion.phase, deletion.deleted_at = "draining", run.now
     if owned := run.state.services.get(deletion.name):
+        owned.unconfirmed_at = None
         owned.write, owned.verified = Write(at=run.now, deleted=True), False
     _set_status(run, deletion, f"DRAINING: {service['runningCount']} running")
 

@@ -3,6 +3,7 @@
 from ebbtide.aws import ecs
 from ebbtide.decisions.live import is_active, short_name
 from ebbtide.decisions.ownership import tagged_owner
+from ebbtide.decisions.pacing import definition_refill_seconds
 from ebbtide.decisions.refusals import refusal
 from ebbtide.model.errors import AwsError
 from ebbtide.model.records import OwnedFamily
@@ -16,6 +17,7 @@ from ebbtide.runtime.step import Next, step
 @step("revisions")
 def handler(run: Run) -> Next:
     finished = run.journal.memo.setdefault("finished", {})
+    run.refill_seconds = lambda: definition_refill_seconds(_still_to_go(run, finished))
     for name, family in run.state.families.items():
         if name not in finished:
             with run.working_on(f"task-definition/{name}"):
@@ -27,6 +29,11 @@ def handler(run: Run) -> Next:
                         family.revisions.remove(arn)
             finished[name] = True
     return Next.done()
+
+
+def _still_to_go(run: Run, finished: dict[str, bool]) -> int:
+    keep = 0 if run.record.action == "teardown" else run.options.keep_revisions
+    return sum(max(0, len(each.revisions) - keep) for name, each in run.state.families.items() if name not in finished)
 
 
 def _all_unused(run: Run, name: str, family: OwnedFamily) -> list[str]:

@@ -1,7 +1,7 @@
 """Take Ebbtide's tags off everything that the stack owns, and leave it all running."""
 
 from ebbtide.aws import ecs
-from ebbtide.decisions.live import is_active, short_name
+from ebbtide.decisions.live import are_current, is_active, short_name
 from ebbtide.decisions.ownership import OWNER_TAG_KEYS, is_own_service, tagged_owner
 from ebbtide.runtime.occupants import own_cluster
 from ebbtide.runtime.revisions import find_strays
@@ -13,7 +13,10 @@ from ebbtide.runtime.step import Next, step
 def handler(run: Run) -> Next:
     state = run.state
     if state.cluster:
-        for name, service in ecs.describe_services(run.cluster, list(state.services)).items():
+        services = ecs.describe_services(run.cluster, list(state.services))
+        if not are_current(services, state.services, run.now):
+            return Next.wait(5)
+        for name, service in services.items():
             if is_active(service) and is_own_service(service, state.services[name], run.owner):
                 _untag(run, f"service/{name}", service["serviceArn"])
             del state.services[name]

@@ -10,6 +10,9 @@ from ebbtide.model.result import Problem
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next, step
 
+_TAG_SECONDS = 30
+"""How long a new cluster may read as untagged before it is taken for someone else's."""
+
 
 @step("cluster", "settleCluster")
 def handler(run: Run) -> Next:
@@ -24,8 +27,10 @@ def handler(run: Run) -> Next:
             return _wait_for(run, work, cluster)
         if ownership.tagged_owner(cluster) != run.owner:
             if not work.adopt:
-                run.state.owns_cluster = False
+                if run.now - (run.state.cluster_taken_at or 0) < _TAG_SECONDS:
+                    return Next.wait(3)
                 raise Failed(ownership.not_owned(run.resource, was_owned=False))
+            _note_taking(run)
             ecs.retag(cluster["clusterArn"], run.owner.tags, [])
         if work.created_at is None:
             cluster = _update(run, work, cluster)
@@ -36,7 +41,13 @@ def handler(run: Run) -> Next:
     return Next.done()
 
 
+def _note_taking(run: Run) -> None:
+    run.state.cluster_taken_at = run.now
+    run.save()
+
+
 def _create(run: Run, work: ClusterWork) -> None:
+    _note_taking(run)
     try:
         ecs.call("CreateCluster", **work.desired | {"tags": work.desired.get("tags", []) + run.owner.tags})
     except NameTaken as error:  # By a cluster that reads do not show yet, or by one that was only just deleted.

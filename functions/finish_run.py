@@ -5,7 +5,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from ebbtide.decisions.explanation import abridged, explain
 from ebbtide.decisions.refusals import crash
 from ebbtide.model.base import Json
-from ebbtide.model.errors import Failed
+from ebbtide.model.errors import Failed, Pause
 from ebbtide.model.journal import Status
 from ebbtide.model.result import Result
 from ebbtide.runtime.bookkeeping import close_books
@@ -13,6 +13,8 @@ from ebbtide.runtime.ending import close_run, mark_dead, store_result
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.settings import Settings
 from ebbtide.runtime.telemetry import logging_crashes
+
+_PATIENCE_SECONDS = 10
 
 
 def handler(event: Json, context: LambdaContext) -> Json:
@@ -23,7 +25,7 @@ def handler(event: Json, context: LambdaContext) -> Json:
         run = Run(journal, context)
         with logging_crashes(run.stack, run.id):
             result = result or _conclude(run, status)
-            close_run(run, result)
+            _close(run, result)
     if result is None:
         raise LookupError(f"The run {status.run_id} has no result to give.")
     uri = documents.result_uri(result.run_id)
@@ -33,6 +35,15 @@ def handler(event: Json, context: LambdaContext) -> Json:
         "explanation": explain(result, uri, limit=12_000),
         "result": abridged(result, uri, limit=16_000),
     }
+
+
+def _close(run: Run, result: Result) -> None:
+    try:
+        close_run(run, result)
+    except Pause:
+        # The result is stored, and the execution must end as it says. The sweep closes a run that is left open.
+        if run.now - result.finished_at.timestamp() < _PATIENCE_SECONDS:
+            raise
 
 
 def _conclude(run: Run, status: Status) -> Result:

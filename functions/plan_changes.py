@@ -30,8 +30,8 @@ def handler(run: Run) -> Next:
     _settle_on(run, target.request, releases.options_for(run.request, target))
     names = {*(entry["serviceName"] for entry in target.request.services), *run.state.services}
     services = ecs.describe_services(run.cluster, sorted(names))
-    if not all(live.reflects(services.get(name), owned.write, run.now) for name, owned in run.state.services.items()):
-        return Next.wait(5)  # ECS does not show the last run's writes yet, and a plan against the past would be wrong.
+    if not live.are_current(services, run.state.services, run.now):
+        return Next.wait(5)
 
     active = {name: service for name, service in services.items() if live.is_active(service)}
     plan = DeployPlan(run, target, active, run.store.claims.in_cluster(run.cluster))
@@ -123,8 +123,7 @@ def _releases_beneath(run: Run, plan: DeployPlan) -> list[Release]:
         run.record.action != "deploy"
         or plan.changes
         or not beneath
-        or (run.state.attempt
-        and not run.state.attempt.restored_at)
+        or (run.state.attempt and not run.state.attempt.restored_at)
     ):
         return beneath
     running = {each.name: plan.services[each.name].get("taskDefinition") for each in plan.rollouts}

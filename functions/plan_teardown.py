@@ -27,8 +27,7 @@ def handler(run: Run) -> Next:
     journal.cluster, journal.deletions, journal.changes, journal.spared_revisions = state.cluster, [], [], []
     if state.cluster:
         services = ecs.describe_services(run.cluster, state.services)
-        missing = (owned for name, owned in state.services.items() if name not in services)
-        if not all(live.reflects(None, owned.write, run.now) for owned in missing):  # It may be too new to show.
+        if not live.are_current(services, state.services, run.now):
             return Next.wait(5)
         _plan_services(run, services)
         journal.changes += [_deletes(f"task/{live.short_name(task['taskArn'])}") for task in occupants.own_tasks(run)]

@@ -3,6 +3,7 @@
 from ebbtide.aws import ecs
 from ebbtide.decisions.comparison import tag_changes
 from ebbtide.decisions.live import definition_input, images_of, short_name
+from ebbtide.decisions.pacing import definition_refill_seconds
 from ebbtide.decisions.task_definitions import definition_digest, roles_of
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Failed
@@ -15,7 +16,9 @@ from ebbtide.runtime.step import Next, step
 @step("taskDefinitions")
 def handler(run: Run) -> Next:
     requested = {definition["family"]: definition for definition in run.desired.task_definitions}
-    for revision in run.journal.revisions.values():
+    revisions = run.journal.revisions.values()
+    run.refill_seconds = lambda: definition_refill_seconds(sum(each.arn is None for each in revisions))
+    for revision in revisions:
         if revision.arn is None or revision.retag:
             with run.working_on(f"task-definition/{revision.family}"):
                 if revision.copy_of:

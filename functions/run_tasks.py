@@ -8,7 +8,7 @@ from ebbtide.decisions.live import STALE_SECONDS, short_name
 from ebbtide.decisions.one_off import judge_task
 from ebbtide.decisions.pacing import POLL_SECONDS
 from ebbtide.model.base import Json
-from ebbtide.model.errors import AwsError, Failed
+from ebbtide.model.errors import AwsError, Failed, Gone, NotYetVisible
 from ebbtide.model.journal import OneOffTask
 from ebbtide.model.result import Problem
 from ebbtide.runtime.evidence import with_evidence
@@ -64,6 +64,8 @@ def _start(run: Run, task: OneOffTask, entry: Json) -> None:
     try:
         token = digest([run.id, task.name])  # With it, a repeat of this call returns the same task.
         reply = ecs.call("RunTask", cluster=run.cluster, startedBy=run.owner.started_by, clientToken=token, **arguments)
+    except Gone as error:  # The cluster may be too new for RunTask to see.
+        raise NotYetVisible(error.operation, error.code, error.message) from None
     except AwsError as error:
         if "No Container Instances" not in error.message:
             raise

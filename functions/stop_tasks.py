@@ -3,7 +3,7 @@
 from ebbtide.aws import ecs
 from ebbtide.decisions import blockers, live
 from ebbtide.decisions.boundaries import role_arn
-from ebbtide.decisions.pacing import drain_poll_seconds
+from ebbtide.decisions.pacing import stop_poll_seconds
 from ebbtide.decisions.refusals import refusal
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError
@@ -21,7 +21,7 @@ def handler(run: Run) -> Next:
     staying = {deletion.name for deletion in journal.deletions if deletion.phase in ("blocked", "left")}
     stopping += _service_tasks(run, staying)
     if stopping and not run.past_deadline:
-        return Next.wait(drain_poll_seconds(run.now - run.remember("since", lambda: run.now)))
+        return Next.wait(stop_poll_seconds(run.now - run.remember("since", lambda: run.now)))
     leftovers.block(run, *map(blockers.lingering_task, stopping))
     staying |= {name for task in stopping if (name := occupants.service_of(task))}
     journal.released = _released(run, staying, is_task_running=bool(one_off))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from datetime import UTC, datetime
 from random import Random
 
 from botocore.exceptions import ClientError
@@ -43,7 +44,7 @@ class History:
     def __init__(self, seed, weights=None):
         self.weights = weights or WEIGHTS
         self.seed, self.random, self.faults = seed, Random(seed), Random(f"faults {seed}")
-        self.staleness = self.random.choice([0, 0, 3, 10])
+        self.staleness = self.random.choice([0, 0, 3, 10, 60])
         self.fault_rate = self.random.choice([0, 0.005, 0.02])
         self.story, self.aborted = [], []
 
@@ -60,6 +61,9 @@ class History:
             self.ecs = sandbox.client("ecs")
             self.ecs.create_cluster(clusterName="shared")
             self.foreign_revision = self._register("web", "by-hand")
+            sandbox.ecs.set_image("example/job:*", "long-running")
+            job = {"taskDefinition": self._register("job", "v1"), "networkConfiguration": NETWORK}
+            self.ecs.run_task(cluster="shared", launchType="FARGATE", startedBy="operator", **job)
             sandbox.ecs.set_image("*:crash", "crash", log_lines=[f"TOKEN={SECRET}"])
             stop_faults = self._misbehave()
             stacks = random.choice([["own"], ["left", "right"], ["own", "own", "left", "left", "right"]])
@@ -109,12 +113,17 @@ class History:
             raise self.faults.choice([LostReply, Kill])
 
     def _send(self, request):
-        request = request | {"requestId": f"request-{len(self.story)}"}
+        self.sandbox.advance(0.01)
+        identity = f"request-{len(self.story)}"
+        self.watch.sent[identity] = self.sandbox.now
+        sent_at = datetime.fromtimestamp(self.sandbox.now, UTC).isoformat()
+        request = request | {"requestId": identity, "requestedAt": sent_at}
         self.watch.requests[request["requestId"]] = request
         self._tell(request)
         if self.random.random() < 0.2:
-            return self.sandbox.start(request, "teardown" if request.get("action") == "teardown" else "deploy")
-        return self.sandbox.send(request)
+            self.sandbox.start(request, "teardown" if request.get("action") == "teardown" else "deploy")
+        else:
+            self.sandbox.send(request)
 
     def _tell(self, what):
         self.story.append((round(self.sandbox.now % 100_000, 1), what))
@@ -154,7 +163,8 @@ class History:
         action = self.random.choice(
             ["rollback", "rollback", "cancel", "cancel", "freeze", "unfreeze", "unfreeze", "disown"]
         )
-        self._send({"action": action, "stack": name})
+        only = {"only": [self.random.choice(SERVICES)]} if action == "rollback" and self.random.random() < 0.3 else {}
+        self._send({"action": action, "stack": name, "options": only})
 
     def tear_down(self, name):
         self._send({"action": "teardown", "stack": name, "options": {"timeoutSeconds": 1200}})

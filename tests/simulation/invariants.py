@@ -30,7 +30,8 @@ class Watch:
 
     def __init__(self, sandbox, staleness=0):
         self.sandbox, self.staleness = sandbox, staleness
-        self.requests = {}
+        self.requests, self.sent = {}, {}
+        self._newest_applied, self._written = defaultdict(float), defaultdict(set)
         self.violations = []
         self._run_of_activity, self._records = {}, {}
         self._writers = defaultdict(list)
@@ -99,6 +100,8 @@ class Watch:
             writers = self._writers[run.stack]
             self._require(run.run_id not in writers[:-1], "one writer", f"{run.run_id} wrote after {writers[-1:]}")
             writers += [] if run.run_id in writers else [run.run_id]
+        if call.operation in ("CreateService", "UpdateService"):
+            self._written[self._current_run().run_id].add(call.params.get("service") or call.params["serviceName"])
         if call.operation == "RunTask":
             self._count_migrations(self._current_run())
 
@@ -116,6 +119,9 @@ class Watch:
 
     def _target(self, params):
         arn = params.get("resourceArn") or params.get("serviceDeploymentArn") or ""
+        if "task" in params:
+            task = next(each for each in self.sandbox.ecs.tasks() if each["taskArn"] == params["task"])
+            return {"tags": [{"key": "ebbtide:stack", "value": task["startedBy"].rpartition("/")[2]}]}
         kind, *names = arn.split(":", 5)[-1].split("/")
         if "service" in params or kind.startswith("service"):
             service = self.sandbox.ecs.service(*(names[:2] or (params["cluster"], params["service"])))
@@ -131,8 +137,11 @@ class Watch:
         self._require(result.run_id not in self._results, "one result", f"{result.run_id} was stored twice")
         self._results[result.run_id] = result
         request = self.requests.get(result.request_id, {})
+        if result.outcome == "ROLLED_BACK":
+            self._check_rolled_back(result)
         if result.outcome not in ("SUCCEEDED", "UNCHANGED"):
             return
+        self._check_order(result, request)
         if result.action == "teardown":
             left = [each["serviceArn"] for each in self.sandbox.ecs.services() if owner_of(each) == result.stack]
             left += [
@@ -148,6 +157,29 @@ class Watch:
             for name, image in self._promised(result, request).items():
                 self._check_serving(result, cluster, name, image)
 
+    def _check_order(self, result, request):
+        """`sent` holds when each request was first sent."""
+        if result.action in ("cancel", "freeze", "unfreeze") or result.request_id not in self.sent:
+            return
+        sent_at = self.sent[result.request_id]
+        self._require(sent_at >= self._newest_applied[result.stack], "no older request wins", result.run_id)
+        if "images" not in request:
+            self._newest_applied[result.stack] = sent_at
+
+    def _check_rolled_back(self, result):
+        """Each service that the run wrote to is gone again, or serves an image that works."""
+        cluster = self.sandbox.store.documents.journal(result.run_id).cluster
+        for name in self._written[result.run_id]:
+            service, moments = self.sandbox.ecs.service(cluster, name), self._moments(result, cluster, name)
+            works = any(serving and not serving[1].endswith(BAD_TAGS) for serving in moments)
+            is_gone = service is None or service["status"] == "INACTIVE"
+            self._require(works or is_gone or len(moments) > 1, "rolled back means serving", f"{result.run_id} {name}")
+
+    def _moments(self, result, cluster, name):
+        since = result.started_at.timestamp() - self.staleness
+        earlier = [serving for at, serving in self._before_operator[cluster, name] if at >= since]
+        return [self._serving(cluster, name), *earlier]
+
     def _promised(self, result, request):
         promised = {each.service: each.images["app"] for each in result.serving}
         images = {
@@ -158,15 +190,15 @@ class Watch:
         return promised | {name: image for name, image in asked.items() if name in promised}
 
     def _check_serving(self, result, cluster, name, image):
-        since = result.started_at.timestamp() - self.staleness
-        moments = [self._serving(cluster, name)]
-        moments += [serving for at, serving in self._before_operator[cluster, name] if at >= since]
+        moments = self._moments(result, cluster, name)
         is_true = (result.stack, image) in moments and not image.endswith(BAD_TAGS)
         self._require(is_true, "green means serving", f"{result.run_id} promised {name}={image}, ECS has {moments}")
 
     def _serving(self, cluster, name):
         service = self.sandbox.ecs.service(cluster, name)
         if not service or service["status"] != "ACTIVE" or service["deployments"][0].get("rolloutState") != "COMPLETED":
+            return None
+        if service["deployments"][0]["runningCount"] == 0:
             return None
         described = self.sandbox.ecs.peek("DescribeTaskDefinition", {"taskDefinition": service["taskDefinition"]})
         return owner_of(service), described["taskDefinition"]["containerDefinitions"][0]["image"]

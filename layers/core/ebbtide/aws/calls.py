@@ -49,6 +49,7 @@ _ERRORS: list[tuple[str, str, type[AwsError]]] = [
     ("InvalidParameterException", "Unable to assume", NotYetVisible),
     ("InvalidParameterException", "does not have an associated load balancer", NotYetVisible),
     ("ClientException", "unable to assume the role", NotYetVisible),
+    ("ClientException", "TaskDefinition not found", NotYetVisible),
     ("ClientException", "Role is not valid", NotYetVisible),
 ]
 _PASSING_CODES = (

@@ -100,6 +100,30 @@ RULES = (
         "Raise ephemeralStorage or the instance's disk, or make the image smaller.",
     ),
     Rule(
+        "NetworkInterfaceUnavailable",
+        "deadline",
+        r"preparing network interface|network interface provisioning|InsufficientFreeAddresses|free addresses",
+        "If it lasts, check that the subnets have free addresses, and the account's limit on network interfaces.",
+    ),
+    Rule(
+        "VolumeMountFailed",
+        "tries",
+        r"EFS utils|mount\.nfs|failed to mount|CannotCreateVolume",
+        "Check the file system's id and access point, and that its security group admits the tasks on port 2049.",
+    ),
+    Rule(
+        "EnvironmentFileUnavailable",
+        "tries",
+        r"failed to download env files",
+        "Check that the environment file exists in S3, and that the execution role may read it.",
+    ),
+    Rule(
+        "ContainerCannotStart",
+        "tries",
+        r"Cannot(Start|Create)ContainerError",
+        "Check the container's entryPoint, command and user, and that the image is built for the task's platform.",
+    ),
+    Rule(
         "RegistryAccessDenied",
         "tries",
         rf"^(?=.*({_PULL}))(?=.*({_DENIED}))",

@@ -2,7 +2,7 @@
 
 from ebbtide.decisions.shapes import input_shape, project
 from ebbtide.model.base import Json
-from ebbtide.model.records import Write
+from ebbtide.model.records import OwnedService, Write
 
 STALE_SECONDS = 300
 """How long AWS says that a read may lag behind a write."""
@@ -120,3 +120,8 @@ def short_name(arn: str) -> str:
 
 def family_of(reference: str) -> str:
     return short_name(reference).partition(":")[0]
+
+
+def are_current(services: dict[str, Json], owned: dict[str, OwnedService], now: float) -> bool:
+    """Whether a read of a stack's services shows all that earlier runs wrote. Else a plan would be wrong."""
+    return all(reflects(services.get(name), each.latest_write, now) for name, each in owned.items())

@@ -26,6 +26,7 @@ def _after_failure(journal: Journal, outcome: Outcome) -> Outcome:
     if unreturned:
         return Outcome.SUPERSEDED
     is_whole = len(journal.undo) == sum(rollout.begun_at is not None for rollout in journal.rollouts)
+    is_whole &= not any(each.begun_at is None and each.phase == "rolling" for each in journal.rollouts)
     serves_again = is_whole and any(back.kind != "delete" for back in journal.undo)
     return Outcome.ROLLED_BACK if outcome == Outcome.FAILED and serves_again else outcome
 

@@ -16,6 +16,11 @@ def drain_poll_seconds(waited: float) -> int:
     return max(3, min(60, int(waited / 12)))
 
 
+def stop_poll_seconds(waited: float) -> int:
+    """Most tasks stop within seconds of their drain, and a teardown has little else left to wait for."""
+    return 1 if waited < 6 else drain_poll_seconds(waited)
+
+
 def queue_poll_seconds(waited: float, steps: int) -> int:
     """A queued run has no deadline, so after a while its waits grow without limit."""
     return max(1, min(15, int(waited / 10))) if steps < 150 else max(15, int(waited / 40))
@@ -23,6 +28,16 @@ def queue_poll_seconds(waited: float, steps: int) -> int:
 
 def retry_seconds(waited: float, jitter: int) -> int:
     return max(2, min(30, int(waited / 4))) + jitter % 3
+
+
+def definition_refill_seconds(writes_left: int) -> int:
+    """ECS saves up 20 task definition writes, at one a second. Waiting for them loses no time, and saves steps."""
+    return min(writes_left, 18)
+
+
+def service_refill_seconds(writes_left: int) -> int:
+    """Likewise 50 service writes, at five a second."""
+    return min(math.ceil(writes_left / 5), 9)
 
 
 def hold_seconds(services_rolling: int) -> int:

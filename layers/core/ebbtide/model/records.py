@@ -111,12 +111,19 @@ class OwnedService(Document):
     """How ECS spelled each applied field in its reply."""
     depends_on: list[str] = []
     write: Write | None = None
+    unconfirmed_at: float | None = None
+    """When a write began whose reply has not been recorded. It may have been made."""
     deployments: list[str] = []
     """Recent deployment ids that a run started or accepted."""
     verified: bool = False
     failed_deployment: str | None = None
     last_success: Baseline | None = None
     references: list[Released] = []
+
+    @property
+    def latest_write(self) -> Write | None:
+        """What a later run must see in a read before it believes it."""
+        return Write(at=self.unconfirmed_at, activity=self.unconfirmed_at) if self.unconfirmed_at else self.write
 
 
 class OwnedFamily(Document):
@@ -156,6 +163,8 @@ class StackState(Record):
 
     cluster: str | None = None
     owns_cluster: bool = False
+    cluster_taken_at: float | None = None
+    """When it was created or adopted. For a while, reads may still show it missing or untagged."""
     cluster_applied: Json = {}
     cluster_echo: Json = {}
     services: dict[str, OwnedService] = {}

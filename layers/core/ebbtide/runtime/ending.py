@@ -32,7 +32,8 @@ def store_result(run: Run) -> Result:
             _look_again(run)
         _name_images(run)
     expires_at = run.head.expires_at if run.stack else None
-    if run.stack and run.head.applied_run_id == run.id:
+    has_failed_to_expire = journal.expiry is not None and ending == Outcome.FAILED
+    if has_failed_to_expire or (run.stack and run.head.applied_run_id == run.id):
         expires_at = outcome.next_expiry(journal, ending, expires_at, run.now)
     result = Result(
         **run.record.model_dump(by_alias=False, include=_IDENTITY),

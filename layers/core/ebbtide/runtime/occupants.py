@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ebbtide.aws import ecs
 from ebbtide.decisions import blockers, live, ownership
 from ebbtide.model.base import Json
+from ebbtide.model.errors import Pause
 from ebbtide.model.result import Problem
 from ebbtide.runtime.run import Run
 
@@ -28,7 +29,11 @@ def own_cluster(run: Run) -> Json | None:
     if not run.state.owns_cluster:
         return None
     cluster, resource = ecs.describe_cluster(run.cluster), f"cluster/{run.cluster}"
-    if cluster is None or cluster["status"] == "DEPROVISIONING" or ownership.tagged_owner(cluster) == run.owner:
+    if cluster and ownership.tagged_owner(cluster) == run.owner:
+        return cluster
+    if run.now - (run.state.cluster_taken_at or 0) < live.STALE_SECONDS:
+        raise Pause("DescribeClusters: ECS may not show the stack's new cluster yet.")
+    if cluster is None or cluster["status"] == "DEPROVISIONING":
         return cluster
     run.warn(ownership.not_owned(resource, was_owned=True))
     return None

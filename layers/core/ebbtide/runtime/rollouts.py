@@ -61,7 +61,9 @@ def fail(run: Run, *endings: tuple[Rollout, Stop]) -> None:
             run.report(Problem(code="RollbackFailed", resource=rollout.resource, evidence=evidence, remedy=remedy))
 
 
-def explained(rollout: Rollout, service: Json | None, problems: list[Problem]) -> Failed:
+def explained(run: Run, rollout: Rollout, service: Json | None, problems: list[Problem]) -> Failed:
+    if not run.has_time_to_spare:  # When hundreds of services fail at once, the first ones' logs must do.
+        return Failed(*problems)
     failures, seen = list(rollout.failures.values()), rollout.unhealthy_targets
     return Failed(*(with_evidence(problem, failures, service=service, targets_seen=seen) for problem in problems))
 
@@ -75,7 +77,7 @@ def check_deadline(run: Run, services: dict[str, Json]) -> None:
         if run.journal.undo is None or rollout.phase != "waiting":
             service = services.get(rollout.name)
             problems = out_of_time(rollout, service, run.options.timeout_seconds)
-            endings.append((rollout, explained(rollout, service, problems)))
+            endings.append((rollout, explained(run, rollout, service, problems)))
     fail(run, *endings)
 
 

@@ -36,6 +36,8 @@ class Run:
         self.steps = 0
         self.resource = f"stack/{self.stack}"
         """What the step is working on, to name in an error."""
+        self.refill_seconds: Callable[[], int] = lambda: 0
+        """How long the step would wait, once throttled, for ECS to take the writes that it has left."""
         self._context = context
         self._stored_journal = journal.model_dump_json() if is_stored else ""
         self._stored_state: str | None = None
@@ -92,6 +94,10 @@ class Run:
     @property
     def past_deadline(self) -> bool:
         return self.journal.deadline is not None and self.now >= self.journal.deadline
+
+    @property
+    def has_time_to_spare(self) -> bool:
+        return self._context.get_remaining_time_in_millis() > 2 * _RESERVE_MILLISECONDS
 
     def check_time(self) -> None:
         if self._context.get_remaining_time_in_millis() < _RESERVE_MILLISECONDS:

@@ -36,7 +36,7 @@ def record_write(run: Run, rollout: Rollout, service: Json, written: list[str]) 
     rollout.write = owned.write = Write(at=run.now, activity=live.last_activity(service), echo=plain)
     if owned.created_at is None:
         owned.launch_type = service.get("launchType")
-    owned.created_at, owned.verified = service["createdAt"], False
+    owned.created_at, owned.verified, owned.unconfirmed_at = service["createdAt"], False, None
     owned.deployments = list(dict.fromkeys(live.deployment_ids(service) + owned.deployments))[:_KEPT_DEPLOYMENTS]
 
 

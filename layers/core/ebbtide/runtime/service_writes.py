@@ -26,12 +26,14 @@ def prepare(run: Run, rollout: Rollout, service: Json | None) -> bool:
     elif rollout.kind == "update":
         raise deleted_meanwhile(rollout, service)
     elif live.is_gone(service):
-        run.state.services[rollout.name].created_at = None
+        owned = run.state.services[rollout.name]
+        owned.created_at, owned.unconfirmed_at = None, None if rollout.kind == "delete" else run.now
     else:
         rollout.phase, rollout.deleted_at = "draining", rollout.deleted_at or run.now
         set_status(run, rollout, "DRAINING")
         return False
-    rollout.begun_at = rollout.begun_at or run.now
+    if rollout.begun_at is None:
+        rollout.begun_at = run.state.services[rollout.name].unconfirmed_at = run.now
     if revision := run.journal.revisions.get(rollout.desired.get("taskDefinition", "")):
         rollout.desired = rollout.desired | {"taskDefinition": revision.arn}
     return True
@@ -125,7 +127,8 @@ def _delete(run: Run, rollout: Rollout) -> None:
     with suppress(Gone):
         ecs.call("DeleteService", cluster=run.cluster, service=rollout.name, force=True)
     rollout.phase, rollout.deleted_at = "draining", run.now
-    run.state.services[rollout.name].write = Write(at=run.now, deleted=True)
+    owned = run.state.services[rollout.name]
+    owned.write, owned.unconfirmed_at = Write(at=run.now, deleted=True), None
     set_status(run, rollout, "DRAINING")
 
 

@@ -132,4 +132,5 @@ def _wait_or_stop(run: Run, error: Pause | AwsError) -> Next:
         logger.info("Pausing", cause=str(error).partition(": ")[0], stack=run.stack, run_id=run.id)
     elif is_news:
         run.note(run.resource, f"waiting: {run.redacted(error.message)}")
-    return Next.wait(pacing.retry_seconds(waited, zlib.crc32(f"{run.id}{run.steps}".encode())))
+    refill = run.refill_seconds() if "ThrottlingException" in str(error) else 0
+    return Next.wait(max(refill, pacing.retry_seconds(waited, zlib.crc32(f"{run.id}{run.steps}".encode()))))
