@@ -36,7 +36,7 @@ class Watcher:
     def saw(self, moment: Moment) -> None: ...
 
     def poll_seconds(self, waited: float) -> float:
-        return min(5, max(0.25, waited / 10))
+        return min(1 if waited < 180 else 5, max(0.25, waited / 10))
 
 
 def describe_stack(name: str) -> Json:
