@@ -60,7 +60,7 @@ def peak_megabytes() -> float:
 
 def time_import(statement: str) -> dict[str, Any]:
     began = time.process_time()
-    exec(statement, {})
+    exec(statement, {"__name__": "__main__"})
     return {"import": time.process_time() - began}
 
 

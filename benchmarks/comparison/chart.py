@@ -16,7 +16,8 @@ _GRID_LEFT, _LAG_LEFT, _CALLS_LEFT, _LONGEST = 300, 300, 600, 220
 def draw(comparison: Comparison) -> str:
     tools = list(comparison.versions)
     top = 62 + _ROW * (len(comparison.findings) + 1) + 40
-    timed = {each.title: comparison.findings[each.title] for each in SITUATIONS if each.is_timed}
+    rows = {each.title: comparison.findings[each.title] for each in SITUATIONS if each.is_timed}
+    timed = {title: {tool: row[tool] for tool in tools if tool in row} for title, row in rows.items()}
     height = top + 16 + sum(len(row) * _BAR + 14 for row in timed.values()) + 10
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {height}" width="{_WIDTH}" height="{height}" '
@@ -24,8 +25,8 @@ def draw(comparison: Comparison) -> str:
         "<title>Verdicts, lags and ECS calls of Ebbtide and its peers in the sandbox</title>",
         _box(0, 0, _WIDTH, height, "#fff"),
         *_grades(comparison, tools),
-        _text(_MARGIN, top, "How soon, and how dear?", size=16, is_bold=True),
-        *_bars(timed, _LAG_LEFT, top, "Seconds from ECS settling to the tool's exit", lambda each: each.lag, "{:.1f}"),
+        _text(_MARGIN, top, "Lag and calls", size=16, is_bold=True),
+        *_bars(timed, _LAG_LEFT, top, "Lag behind ECS, in seconds", lambda each: each.lag, "{:.1f}"),
         *_bars(timed, _CALLS_LEFT, top, "ECS calls", lambda each: each.calls, "{:.0f}"),
     ]
     for title, tool, y, is_first in _lines(timed, top):
@@ -36,7 +37,7 @@ def draw(comparison: Comparison) -> str:
 
 def _grades(comparison: Comparison, tools: list[str]) -> Iterator[str]:
     width = (_WIDTH - _MARGIN - _GRID_LEFT) / len(tools)
-    yield _text(_MARGIN, 34, "Is the exit status true?", size=16, is_bold=True)
+    yield _text(_MARGIN, 34, "Verdicts", size=16, is_bold=True)
     for number, title in enumerate(comparison.findings):
         yield _text(_MARGIN, 62 + number * _ROW, title)
     for column, tool in enumerate(tools):

@@ -146,8 +146,8 @@ def _tuned(cell: Cell) -> Finding:
 
 
 SITUATIONS = [
-    Situation("Update, stable after 20 s", partial(_update, 20), is_timed=True),
     Situation("Update, stable after 120 s", partial(_update, 120), is_timed=True),
+    Situation("Update, stable after 20 s", partial(_update, 20), is_timed=True),
     Situation("Update of three services", partial(_update, 20), services=3, is_timed=True),
     Situation("DRAINING, then INACTIVE", partial(_drain, "INACTIVE"), needs="delete", is_timed=True),
     Situation("DRAINING, then MISSING", partial(_drain, "MISSING"), needs="delete"),

@@ -59,3 +59,12 @@ def test_a_throttled_stack_stays_small_and_near_the_floor():
     assert len(created.history) <= 5000 / 4
     assert created.ecs_calls <= 4 * 50
     assert created.largest_payload <= 32 * 1024
+    # Each step reads the whole journal, so it waits for ECS's bucket to refill instead of trying every few seconds.
+    assert sum(each.function == "RegisterTaskDefinitions" for each in created.invocations) == 3
+
+
+def test_a_teardown_ends_within_a_second_of_its_last_task():
+    reported_deleted, stored = latency.drain_lags(20.5)
+
+    assert reported_deleted <= 3
+    assert stored <= 5 + 1  # The tasks stop 5 s after the drain.
