@@ -75,7 +75,14 @@ STOPPED = {
         "Scaling activity initiated by (deployment ecs-svc/1)",
         "Host EC2 (instance i-0123) terminated.",
     ],
-    "UnknownCause": ["Task failed to start", "Timeout waiting for network interface provisioning to complete."],
+    "NetworkInterfaceUnavailable": [
+        "Timeout waiting for network interface provisioning to complete.",
+        "Rate limit exceeded while preparing network interface to be attached to instance",
+    ],
+    "VolumeMountFailed": ["ResourceInitializationError: failed to invoke EFS utils commands to set up EFS volumes"],
+    "EnvironmentFileUnavailable": ["ResourceInitializationError: failed to download env files: file download command"],
+    "ContainerCannotStart": ["CannotStartContainerError: exec: executable file not found in $PATH"],
+    "UnknownCause": ["Task failed to start"],
 }
 EVENTS = {
     "NoCapacity": [

@@ -60,6 +60,7 @@ def test_a_service_that_vanishes_while_draining_is_gone(sandbox):
 @pytest.mark.parametrize("is_under_way", [False, True])
 def test_a_service_that_reads_draining_in_a_deleted_cluster_is_gone(sandbox, is_under_way):
     sandbox.given(web_stack())
+    sandbox.advance(300)  # Until then, a read that misses the cluster might be a stale one.
     sandbox.ecs.drain("web", ends="NEVER")
     if is_under_way:
         sandbox.call_later(10, lambda: sandbox.ecs.delete_cluster_while_draining("shop"))
