@@ -46,7 +46,7 @@ def result_lines(result: Result) -> Iterator[Text]:
         yield from problem_lines(problem, "Would block: " if is_plan else "")
     for each in result.serving:
         revision = (each.task_definition or "no task definition").rpartition("/")[2]
-        images = ", ".join(each.images.values())
+        images = ", ".join(dict.fromkeys(each.images.values()))
         counts = f"{each.running} of {each.desired} running"
         yield line(
             "Serving: ", (f"service/{each.service}", "bold"), f" {revision}, {counts}", images and f" ({images})"

@@ -14,12 +14,12 @@ from typing import Any
 from moto.backend_index import backend_url_patterns
 from moto.backends import get_backend
 from moto.core.base_backend import BackendDict
-from moto.core.exceptions import HTTPException
 from moto.core.model_instances import reset_model_data
 from moto.core.request import Request as MotoRequest
 from moto.s3.models import s3_backends
 from moto.stepfunctions.parser.models import stepfunctions_parser_backends
 from moto.stepfunctions.parser.utils import TMP_THREADS
+from werkzeug.exceptions import HTTPException
 
 from ebbtide_sandbox.calls import ACCOUNT, REGION, AwsFault
 from ebbtide_sandbox.process import randomness_untouched

@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
+from typing import Any
 
 import boto3
 from moto.moto_api._internal import mock_random
@@ -28,7 +29,7 @@ AWS_ENVIRONMENT = {
 }
 
 _uuid_random = random.Random()
-_GENERATORS = (random, mock_random, _uuid_random)
+_GENERATORS: tuple[Any, ...] = (random, mock_random, _uuid_random)
 
 
 @functools.cache

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from moto.cloudformation import parsing
-from moto.core.exceptions import HTTPException, ServiceException
+from moto.core.exceptions import ServiceException
 from samtranslator.model.exceptions import InvalidDocumentException
 from samtranslator.parser.parser import Parser
 from samtranslator.translator.translator import Translator
 from samtranslator.yaml_helper import yaml_parse
+from werkzeug.exceptions import HTTPException
 
 from ebbtide_sandbox.backends import backend
 from ebbtide_sandbox.calls import Json, SandboxError
@@ -67,7 +68,7 @@ def deploy(path: Path, name: str, parameters: dict[str, str], fallbacks: dict[st
     try:
         created = backend("cloudformation").create_stack(name, json.dumps(template, default=str), values)
     except (HTTPException, ServiceException) as error:
-        raise SandboxError(f"{path} cannot be deployed: {error.message}") from error
+        raise SandboxError(f"{path} cannot be deployed: {getattr(error, 'message', error)}") from error
     stack = Stack({output.key: str(output.value) for output in created.output_map.values() if output})
     _read_resources(stack, template["Resources"], created.resource_map, folders)
     return stack

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from moto.core.exceptions import HTTPException, ServiceException
+from moto.core.exceptions import ServiceException
+from werkzeug.exceptions import HTTPException
 
 from ebbtide_sandbox.backends import backend
 from ebbtide_sandbox.calls import ACCOUNT, REGION, AwsFault, Json
@@ -117,7 +118,7 @@ class Bus:
         try:
             self._invoke(rule, target, _input_for(rule, target, event))
         except (AwsFault, HTTPException, ServiceException) as error:
-            self.undelivered.append(f"{rule.name} to {target['Arn']}: {error.message}")
+            self.undelivered.append(f"{rule.name} to {target['Arn']}: {getattr(error, 'message', error)}")
 
     def _invoke(self, rule: Any, target: Json, text: str) -> None:
         arn = target["Arn"]

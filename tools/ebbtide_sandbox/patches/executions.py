@@ -129,7 +129,9 @@ class Executions:
             program.eval(env)
             ending = env.program_state()
             if isinstance(ending, ProgramEnded):
-                self._close(execution, "SUCCEEDED", {"output": json.dumps(env.states.get_input(), separators=",:")})
+                self._close(
+                    execution, "SUCCEEDED", {"output": json.dumps(env.states.get_input(), separators=(",", ":"))}
+                )
             elif isinstance(ending, ProgramError):
                 error: Any = ending.error or {}
                 self._close(execution, "FAILED", {key: error[key] for key in ("error", "cause") if error.get(key)})

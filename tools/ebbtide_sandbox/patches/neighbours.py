@@ -42,7 +42,9 @@ def apply(
         if group not in target_health:
             return original(elb, group, targets)
         return [
-            FakeHealthStatus(target, port, str(port), health["State"], health.get("Reason"), health.get("Description"))
+            FakeHealthStatus(
+                target, str(port), str(port), health["State"], health.get("Reason"), health.get("Description")
+            )
             for (target, port), health in target_health[group].items()
             if not targets or any(target == wanted["Id"] and wanted.get("Port", port) == port for wanted in targets)
         ]
