@@ -97,11 +97,11 @@ class Cell:
         self._folder = workspace / self.name
         self._folder.mkdir()
 
-    def prepare(self) -> None:
-        """Every situation begins with v1 serving."""
+    def prepare(self, *, is_foreign: bool) -> None:
+        """Every situation begins with v1 serving. Of a foreign service the tool has no record."""
         self.ecs.call("CreateCluster", {"clusterName": self.name})
         self.ecs.set_timing(f"{self.name}-*", start_seconds=0, stop_seconds=5)
-        if self.tool.keeps_state:
+        if self.tool.keeps_state and not is_foreign:
             first = self.deploy("v1")
             self.await_end(first)
             if first.status != 0:

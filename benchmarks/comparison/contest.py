@@ -73,8 +73,8 @@ class _Contest:
             Cell(stage, number, tool, situation.services, self._workspace): situation
             for number, (situation, tool) in enumerate(pairs)
         }
-        for cell in cells:
-            self._spawn(cell.prepare)
+        for cell, situation in cells.items():
+            self._spawn(partial(cell.prepare, is_foreign=situation.needs == "create"))
         self._until(lambda: not self._running, "Creating the services")
 
         # The untimed cells go first and start in a crowd. Once they only wait, the timed ones start one by one.

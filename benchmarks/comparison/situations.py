@@ -86,6 +86,12 @@ def _drain(ends: Literal["INACTIVE", "MISSING"], cell: Cell) -> Finding:
     return Finding("right", [0], lag=ended_at - deletions[0] - 20, calls=len(cell.calls))
 
 
+def _check_in_time(cell: Cell, began: float, over_at: float) -> None:
+    """A tool that starts after the situation has passed would be graded right for nothing."""
+    if not any(began <= call.time < over_at - 20 for call in cell.calls):
+        raise RuntimeError(f"The machine is too busy: {cell.tool.name} took too long to start in {cell.name}.")
+
+
 def _create_while_draining(cell: Cell) -> Finding:
     cell.rollouts_take(25)
     cell.ecs.drain(cell.services[0], seconds=60)
@@ -93,18 +99,18 @@ def _create_while_draining(cell: Cell) -> Finding:
     cell.ecs.call("DeleteService", {"cluster": cell.name, "service": cell.services[0], "force": True})
     drained_at = cell.stage.sandbox.now + 60
     finding = _must_succeed(cell, cell.deploy("v2", is_new=True, at_once=True), "v2")
-    if not any(call.time < drained_at - 10 for call in cell.calls):
-        raise RuntimeError(f"The machine is too busy: {cell.tool.name} took most of the drain to start.")
+    _check_in_time(cell, drained_at - 60, drained_at)
     return finding
 
 
 def _killed(cell: Cell) -> Finding:
-    cell.rollouts_take(60)
+    cell.rollouts_take(120)
     first = cell.deploy("v2")
     cell.stage.sandbox.sleep(3)
     first.kill()
-    cell.await_end(first)
+    killed_at = cell.await_end(first)
     finding = _must_succeed(cell, cell.deploy("v2", at_once=True), "v2")
+    _check_in_time(cell, killed_at + 1, cell.writes()[0].time + 120)
     if finding.grade == "right" and len(cell.revisions("v2")) > 1:
         finding.remark = "a duplicate revision"
     return finding
