@@ -20,7 +20,7 @@ def measure(layer: Layer) -> Section:
     rounds = [{name: layer.run("import", text)["import"] for name, text in statements.items()} for _ in range(_TRIES)]
     imports = {name: min(each[name] for each in rounds) for name in statements}
     baseline, with_a_model = imports.pop("baseline"), imports.pop("with a model")
-    slowest = max(imports, key=imports.__getitem__)
+    *_, runner_up, slowest = sorted(imports, key=imports.__getitem__)
 
     with Driver() as sandbox:
         sandbox.given(with_preflight(sandbox, fleet(1, "v1")))
@@ -40,7 +40,8 @@ def measure(layer: Layer) -> Section:
             Figure("Importing boto3, pydantic and Powertools alone", 1000 * baseline, _MILLISECONDS),
             Figure(f"The slowest of {len(imports)} handlers, `{slowest}`", 1000 * imports[slowest], _MILLISECONDS),
             Figure("The second over the first", imports[slowest] / baseline, RATIO, 1.2),
-            Figure("The same if the baseline defines one model", imports[slowest] / with_a_model, RATIO),
+            Figure(f"The same for the next slowest, `{runner_up}`", imports[runner_up] / baseline, RATIO, 1.2),
+            Figure("That one, if the baseline defines a model", imports[runner_up] / with_a_model, RATIO),
             Figure("Cold starts on the path of one update", len(path)),
             Figure("Their imports, summed", sum(each.importing for each in path.values()), SECONDS),
             Figure("The same with each first invocation", sum(each.cold_start for each in path.values()), SECONDS),
