@@ -9,7 +9,8 @@ def test_a_stack_is_deployed_survives_a_bad_release_is_rolled_back_and_torn_down
         tasks = [
             task for task in ecs.describe_tasks(cluster=stack, tasks=arns)["tasks"] if task["lastStatus"] == "RUNNING"
         ]
-        return [container["image"].rpartition(":")[2] for task in tasks for container in task["containers"]]
+        images = (container["image"].partition("@")[0] for task in tasks for container in task["containers"])
+        return [image.rpartition(":")[2] for image in images]
 
     assert ebbtide("plan", HELLO, TAG="stable")["outcome"] == "PLANNED"
     assert ecs.describe_clusters(clusters=[stack])["clusters"] == []

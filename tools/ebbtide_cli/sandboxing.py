@@ -114,7 +114,7 @@ def _read_scenario(file: Path) -> "Scenario":
     try:
         return Scenario.model_validate(load_document(file))
     except ValidationError as error:
-        remedy = "Correct it; docs/sandbox.md describes a scenario."
+        remedy = "Correct it; docs/ecs-model.md describes a scenario."
         places = ((".".join(map(str, each["loc"])) or "the scenario", each["msg"]) for each in error.errors())
         problems = (
             Problem(code="InvalidValue", resource=f"{file}: {path}", evidence=f"{text}.", remedy=remedy)
