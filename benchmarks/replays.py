@@ -22,6 +22,7 @@ class Usage:
     importing: float
     invocations: list[float]
     megabytes: float
+    megabytes_at_start: float
 
     @property
     def cold_start(self) -> float:
@@ -52,7 +53,7 @@ class Recorder:
                 for entry in ((each.time, each.event, each.reply), *self._exchanges[id(each)]):
                     pickle.dump(entry, tape)
         reports = (layer.run("replay", module, str(path), variables=self._variables[module]) for _ in range(times))
-        usages = (Usage(each["import"], each["invocations"], each["megabytes"]) for each in reports)
+        usages = (Usage(each["import"], each["invocations"], each["megabytes"], each["atStart"]) for each in reports)
         return min(usages, key=lambda usage: usage.importing + sum(usage.invocations))
 
     def _record(self, request: Request) -> Reply:

@@ -37,7 +37,7 @@ def replay(module: str, path: str) -> dict[str, Any]:
     URLLib3Session.send = send
     time.time, time.sleep = lambda: now, lambda _: None
     context = SimpleNamespace(get_remaining_time_in_millis=lambda: 60_000)
-    seconds = []
+    seconds, at_start = [], peak_megabytes()
     with open(path, "rb") as tape:  # noqa: PTH123
         while tape.peek(1):
             now, event, reply = pickle.load(tape)
@@ -46,7 +46,7 @@ def replay(module: str, path: str) -> dict[str, Any]:
             seconds.append(time.process_time() - began)
             if json.loads(json.dumps(answer)) != json.loads(reply):
                 raise SystemExit(f"{module} answered {answer}, where its recording has {reply}.")
-    return {"import": imported, "invocations": seconds, "megabytes": peak_megabytes()}
+    return {"import": imported, "invocations": seconds, "megabytes": peak_megabytes(), "atStart": at_start}
 
 
 def peak_megabytes() -> float:

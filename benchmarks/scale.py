@@ -54,7 +54,10 @@ def measure(layer: Layer) -> Section:
         ("ECS calls", lambda stage: stage.trace.ecs_calls),
         ("all AWS calls", lambda stage: len(stage.trace.calls)),
         ("CPU time", lambda stage: stage.cpu_seconds),
-        ("peak memory", lambda stage: stage.megabytes),
+        (
+            "memory beyond the imports",
+            lambda stage: max(e.megabytes - e.megabytes_at_start for e in stage.usage.values()),
+        ),
     ):
         growth = max(of(large[name]) / of(small[name]) for name in large)
         figures.append(

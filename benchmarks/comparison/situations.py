@@ -65,10 +65,14 @@ def _failing(tag: str, cell: Cell) -> Finding:
     cell.rollouts_take(25)
     process = cell.deploy(tag)
     _finish(cell, process)
+    failed = [task for task in cell.ecs.tasks(cell.name) if task.get("stopCode") in _OWN_FAULTS]
+    if not failed:
+        raise RuntimeError(f"{cell.tool.name} ended before any task failed in {cell.name}, which proves nothing.")
     finding = _judge(cell, process, tag)
+    if process.status is None or process.status < 0:
+        finding.grade, finding.remark = "gives up", "it had to be killed"
     if not cell.revisions("v1"):
         finding.grade, finding.remark = "wrong", "deregistered the serving revision"
-    failed = (task for task in cell.ecs.tasks(cell.name) if task.get("stopCode") in _OWN_FAULTS)
     finding.names_reason = any(task["stoppedReason"].partition(":")[0] in process.output for task in failed)
     return finding
 

@@ -103,7 +103,7 @@ class Terraform(Tool):
 
     def install(self, folder: Path) -> str:
         mirror = Path(os.environ.get("EBBTIDE_BENCH_PROVIDERS") or Path(self.path).resolve().parents[1] / "plugins")
-        if not (mirror / "registry.terraform.io/hashicorp/aws").is_dir():
+        if not any(mirror.glob("*/hashicorp/aws")):
             raise FileNotFoundError("its AWS provider is not in the mirror that EBBTIDE_BENCH_PROVIDERS names")
         self._home = folder
         installation = f"provider_installation {{\n filesystem_mirror {{\n path = {json.dumps(str(mirror))}\n }}\n}}\n"
@@ -185,13 +185,20 @@ class EcsDeploy(Tool):
 class AwsCli(Tool):
     name, program = "AWS CLI", "aws"
 
+    @property
+    def _ecs(self) -> str:
+        # Version 1 may ignore the variable and turn to AWS itself.
+        return self._command("ecs") + ' --endpoint-url "${AWS_ENDPOINT_URL:?}"'
+
     def deploy(self, wish: Wish, folder: Path, endpoint: str) -> str:
         lines, cluster = [], f"--cluster {wish.cluster}"
-        aws = self._command("ecs")
+        aws = self._ecs
         if wish.migration:
             task = {key: value for key, value in stacks.task(wish.migration).items() if key != "name"}
             lines.append(f"task=$({aws} run-task {cluster} {_input(task)} --query 'tasks[0].taskArn' --output text)")
             lines.append(f"{aws} wait tasks-stopped {cluster} --tasks $task")
+            query = "--query 'tasks[0].containers[0].exitCode' --output text"
+            lines.append(f'test "$({aws} describe-tasks {cluster} --tasks $task {query})" = 0')
         for definition, service in zip(wish.definitions, wish.service_inputs, strict=True):
             query = "--query taskDefinition.taskDefinitionArn --output text"
             lines.append(f"revision=$({aws} register-task-definition {_input(definition)} {query})")
@@ -201,7 +208,7 @@ class AwsCli(Tool):
         return "\n".join([*lines, f"{aws} wait services-stable {cluster} --services {join(wish.services)}"])
 
     def delete(self, wish: Wish) -> str:
-        aws, cluster = self._command("ecs"), f"--cluster {wish.cluster}"
+        aws, cluster = self._ecs, f"--cluster {wish.cluster}"
         lines = [f"{aws} delete-service {cluster} --service {name} --force >/dev/null" for name in wish.services]
         return "\n".join([*lines, f"{aws} wait services-inactive {cluster} --services {join(wish.services)}"])
 
