@@ -985,20 +985,20 @@ Resources:
         - Id: failed
           ReturnData: false
           MetricStat:
-            Stat: Sum
+            Stat: SampleCount
             Period: 300
             Metric:
               Namespace: Ebbtide
-              MetricName: Runs
+              MetricName: RunSeconds
               Dimensions: [{Name: service, Value: !Ref AWS::StackName}, {Name: outcome, Value: FAILED}]
         - Id: blocked
           ReturnData: false
           MetricStat:
-            Stat: Sum
+            Stat: SampleCount
             Period: 300
             Metric:
               Namespace: Ebbtide
-              MetricName: Runs
+              MetricName: RunSeconds
               Dimensions: [{Name: service, Value: !Ref AWS::StackName}, {Name: outcome, Value: BLOCKED}]
       Threshold: 0
       ComparisonOperator: GreaterThanThreshold
@@ -1018,7 +1018,7 @@ Resources:
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Runs by outcome", "region": "${AWS::Region}", "stacked": true,
             "metrics": [[{"id": "runs", "expression":
-              "SEARCH('{Ebbtide,outcome,service} service=\"${AWS::StackName}\" MetricName=\"Runs\"', 'Sum', 3600)"}]]}},
+              "SEARCH('{Ebbtide,outcome,service} service=\"${AWS::StackName}\" MetricName=\"RunSeconds\"', 'SampleCount', 3600)"}]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Seconds to succeed or roll back", "region": "${AWS::Region}", "stat": "p90", "period": 3600,
             "metrics": [["Ebbtide", "RunSeconds", "service", "${AWS::StackName}", "outcome", "SUCCEEDED"],

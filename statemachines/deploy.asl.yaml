@@ -214,6 +214,7 @@ States:
       - And: [{Variable: $.pending, StringEquals: rollout}, {Variable: $.holdSeconds, NumericGreaterThan: 0}]
         Next: Let events gather
       - {Variable: $.pending, StringEquals: rollout, Next: Await an event}
+      - {Variable: $.pending, StringEquals: finish, Next: Finish run}
     Default: Has it failed
   Wait while DRAINING: {Type: Wait, SecondsPath: $.waitSeconds, Next: Apply services}
   Apply services:

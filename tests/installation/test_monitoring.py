@@ -46,9 +46,13 @@ def test_each_run_is_counted_and_timed_once_by_outcome(story):
 
     assert [result.outcome for result in results] == ["SUCCEEDED", "ROLLED_BACK", "FAILED"]
     assert emitted(lines) == [
-        ("Ebbtide", name, {"service": "ebbtide", "outcome": result.outcome}, value)
+        (
+            "Ebbtide",
+            "RunSeconds",
+            {"service": "ebbtide", "outcome": result.outcome},
+            (result.finished_at - result.started_at).total_seconds(),
+        )
         for result in results
-        for name, value in (("Runs", 1), ("RunSeconds", (result.finished_at - result.started_at).total_seconds()))
     ]
 
 
@@ -61,6 +65,8 @@ def test_the_failed_runs_alarm_watches_what_a_failed_run_emits_and_no_other(stor
     watched = [(metric["Namespace"], metric["MetricName"], dimensions(metric)) for metric in metrics]
 
     assert [point[2]["outcome"] for point in emitted(story[1]) if point[:3] in watched] == ["FAILED"]
+    # A run that fails at once takes no seconds, and would add nothing to a sum.
+    assert set(values_of("Stat", ALARMS["FailedRunsAlarm"])) == {"SampleCount"}
 
 
 def test_an_error_that_a_function_survives_is_logged_as_the_errors_filter_expects():

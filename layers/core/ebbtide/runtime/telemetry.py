@@ -25,9 +25,9 @@ def logging_crashes(stack: str, run_id: str) -> Iterator[None]:
 
 
 def count_run(installation: str, result: Result) -> None:
+    """CloudWatch bills each metric, and this one's sample count already is the number of runs."""
     metrics = EphemeralMetrics(namespace="Ebbtide", service=installation)
     metrics.add_dimension("outcome", result.outcome)
-    metrics.add_metric("Runs", MetricUnit.Count, 1)
     metrics.add_metric("RunSeconds", MetricUnit.Seconds, (result.finished_at - result.started_at).total_seconds())
     metrics.add_metadata("stack", result.stack)
     metrics.add_metadata("run_id", result.run_id)
