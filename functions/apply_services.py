@@ -2,7 +2,7 @@
 
 from ebbtide.aws import ecs
 from ebbtide.aws.calls import batches
-from ebbtide.decisions.pacing import service_refill_seconds
+from ebbtide.decisions.pacing import SERVICE_BURST, service_refill_seconds, service_rest_seconds
 from ebbtide.decisions.refusals import refusal
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Busy, Failed, NotYetVisible, Stop
@@ -21,7 +21,11 @@ def handler(run: Run) -> Next:
         run.begin_attempt()
     run.refill_seconds = lambda: service_refill_seconds(len(rollouts.startable(run)))
     started = rollouts.startable(run)
-    for batch in batches(started, 50):
+    unwritten = [each for each in started if each.phase == "waiting"]
+    for batch in batches(started, SERVICE_BURST):
+        written = sum(each.phase != "waiting" for each in unwritten)
+        if seconds := service_rest_seconds(written, len(batch), run.now - run.step_began_at):
+            return Next.wait(seconds)
         _apply(run, batch, ecs.describe_services(run.cluster, [rollout.name for rollout in batch]))
     # Without a new deployment ECS has no event to send.
     return rollouts.keep_waiting(

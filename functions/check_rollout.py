@@ -1,7 +1,7 @@
 """Look at the services that are rolling out, and judge each by its deployment id."""
 
 from ebbtide.aws import ecs
-from ebbtide.decisions import live, ownership, verdict
+from ebbtide.decisions import live, ownership, pacing, verdict
 from ebbtide.decisions.comparison import covers
 from ebbtide.decisions.diagnosis import diagnose_task, patience_of
 from ebbtide.model.base import Json
@@ -14,18 +14,35 @@ from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next, step
 
 _READ_BACK_SECONDS = 30
+_GLANCE_HOLD_SECONDS = 3
 
 
 @step("rollout")
 def handler(run: Run) -> Next:
     watched = rollouts.rolling(run)
+    if seconds := _seconds_to_spare(run, watched):
+        return Next(seconds=seconds, hold=_GLANCE_HOLD_SECONDS)
     earlier = [each for each in run.journal.active if each.phase == "done" and each.kind != "delete"]
     services, is_stale = _look(run, watched)
     if all(each.is_over for each in run.journal.active):
         # Success is about now: what was done earlier, or needed no change, must still be serving.
         services, is_stale = _look(run, earlier)
+    run.journal.memo["lookedAt"] = run.now
     rollouts.check_deadline(run, services)
     return Next(stage="services") if rollouts.startable(run) else rollouts.keep_waiting(run, soon=is_stale)
+
+
+def _seconds_to_spare(run: Run, watched: list[Rollout]) -> int:
+    """Each wave of a large stack sends events. While the last one still rolls, a look at all can wait for the timer."""
+    is_awaited = any(not each.is_over and each.phase != "rolling" for each in run.journal.active)
+    if len(watched) <= pacing.SERVICE_BURST or is_awaited or run.past_deadline:
+        return 0
+    youngest = sorted(watched, key=lambda each: each.watched_from)[-10:]
+    seconds = int(run.journal.memo.get("lookedAt", youngest[-1].watched_from) + pacing.POLL_SECONDS - run.now)
+    if seconds <= _GLANCE_HOLD_SECONDS:
+        return 0
+    services = ecs.describe_services(run.cluster, [each.name for each in youngest])
+    return seconds if all(live.is_rolling_quietly(services.get(each.name)) for each in youngest) else 0
 
 
 def _look(run: Run, watched: list[Rollout]) -> tuple[dict[str, Json], bool]:

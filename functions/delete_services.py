@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from ebbtide.aws import ecs
 from ebbtide.decisions import blockers, live, ownership
-from ebbtide.decisions.pacing import drain_poll_seconds, hold_seconds, service_refill_seconds
+from ebbtide.decisions.pacing import SERVICE_BURST, drain_poll_seconds, hold_seconds, service_refill_seconds
 from ebbtide.decisions.refusals import refusal
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Busy, Gone
@@ -22,7 +22,7 @@ def handler(run: Run) -> Next:
     looked_at: set[str] = set()
     while ready := [each for each in _ready(run) if each.name not in looked_at]:
         # Those still to delete go first, so that a throttled step does not look at all the draining ones again.
-        batch = [each for each in ready if each.phase == "waiting"][:50] or ready
+        batch = [each for each in ready if each.phase == "waiting"][:SERVICE_BURST] or ready
         looked_at |= {each.name for each in batch}
         services = ecs.describe_services(run.cluster, [each.name for each in batch])
         is_orphaned = _is_cluster_gone(run, batch, services)

@@ -1,9 +1,11 @@
 """The benchmarks' targets that are counts or virtual times, so that CI can hold them without a stopwatch."""
 
+from collections import Counter
+
 import pytest
 
 from benchmarks import latency, scale
-from benchmarks.traces import fleet, trace
+from benchmarks.traces import fleet, rollouts_take, trace
 from tests.driver import Driver
 
 
@@ -11,14 +13,14 @@ def test_a_slow_rollout_of_one_service_takes_few_calls_and_transitions():
     update = latency.update(services=1, seconds=120)
 
     assert update.ecs_calls <= 20
-    assert update.transitions <= 45
+    assert update.transitions <= 40
 
 
 def test_three_services_share_their_calls_and_steps():
     update = latency.update(services=3, seconds=20)
 
     assert update.ecs_calls <= 36
-    assert update.transitions <= 33
+    assert update.transitions <= 28
 
 
 def test_an_update_starts_only_the_functions_that_have_work():
@@ -61,6 +63,21 @@ def test_a_throttled_stack_stays_small_and_near_the_floor():
     assert created.largest_payload <= 32 * 1024
     # Each step reads the whole journal, so it waits for ECS's bucket to refill instead of trying every few seconds.
     assert sum(each.function == "RegisterTaskDefinitions" for each in created.invocations) == 3
+
+
+def test_a_stack_written_in_waves_wastes_no_reads():
+    with Driver() as sandbox:
+        sandbox.given(fleet(70, "v1"))
+        sandbox.advance(60)
+        rollouts_take(sandbox, 20)
+        updated = trace(sandbox, fleet(70, "v2"))
+
+    assert {call.operation for call in updated.calls if call.error == "ThrottlingException"} == {
+        "RegisterTaskDefinition"
+    }
+    reads = Counter(call.caller for call in updated.calls if call.operation == "DescribeServices")
+    # Each service once in each step, ten at a time, and two glances at the last wave.
+    assert reads == {"PlanChanges": 7, "ApplyServices": 7, "CheckRollout": 7 + 2}
 
 
 def test_a_teardown_ends_within_a_second_of_its_last_task():

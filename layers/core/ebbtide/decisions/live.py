@@ -52,6 +52,11 @@ def health(service: Json | None) -> str:
     return {"FAILED": "failed", "IN_PROGRESS": "deploying"}.get(state or "", "degraded")
 
 
+def is_rolling_quietly(service: Json | None) -> bool:
+    deployment = primary(service or {}) or {}
+    return health(service) == "deploying" and not deployment.get("failedTasks")
+
+
 def events_since(service: Json, since: float) -> list[Json]:
     """Newest first."""
     return [event for event in service.get("events", []) if event["createdAt"] >= since]

@@ -8,6 +8,9 @@ POLL_SECONDS = 28
 EVENTS_PER_STEP = 15
 """The most history events that one turn of a loop costs. An execution may have 25,000."""
 
+SERVICE_BURST = 50
+"""ECS saves up this many service writes, at five a second. A stack with more is written in waves."""
+
 _FREE_STEPS = 500
 _MOST_STEPS = 1150
 
@@ -36,8 +39,18 @@ def definition_refill_seconds(writes_left: int) -> int:
 
 
 def service_refill_seconds(writes_left: int) -> int:
-    """Likewise 50 service writes, at five a second."""
+    """Likewise for service writes."""
     return min(math.ceil(writes_left / 5), 9)
+
+
+def service_rest_seconds(written: int, wanted: int, elapsed: float) -> int:
+    """Until ECS would take the next wave whole. A wave that is throttled halfway has to be read twice."""
+    return max(0, math.ceil((written + wanted - SERVICE_BURST) / 5 - elapsed))
+
+
+def definition_read_delay(reads: int, elapsed: float) -> float:
+    """ECS saves up 50 task definition reads, at 20 a second. botocore's back-off would sleep for longer."""
+    return max(0, (reads + 1 - 50) / 20 - elapsed)
 
 
 def hold_seconds(services_rolling: int) -> int:

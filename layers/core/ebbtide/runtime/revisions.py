@@ -1,5 +1,6 @@
 """Which task definition revision each name in a request stands for."""
 
+import time
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
@@ -8,6 +9,7 @@ from ebbtide.aws import ecs
 from ebbtide.decisions.comparison import tag_changes
 from ebbtide.decisions.live import definition_input, family_of, images_of, is_active, short_name
 from ebbtide.decisions.ownership import tagged_owner
+from ebbtide.decisions.pacing import definition_read_delay
 from ebbtide.decisions.releases import Target
 from ebbtide.decisions.task_definitions import definition_differences, definition_digest
 from ebbtide.model.base import Json
@@ -36,10 +38,17 @@ class Resolution:
 
 
 def describe_revision(run: Run, reference: str) -> Json | None:
-    described = run.remember(f"definition {reference}", lambda: ecs.describe_task_definition(reference))
+    described = run.remember(f"definition {reference}", partial(_read, run, reference))
     if described:
         run.journal.images[described["taskDefinitionArn"]] = images_of(described)
     return described
+
+
+def _read(run: Run, reference: str) -> Json | None:
+    if seconds := definition_read_delay(run.definition_reads, run.now - run.step_began_at):
+        time.sleep(seconds)
+    run.definition_reads += 1
+    return ecs.describe_task_definition(reference)
 
 
 def resolve_revisions(run: Run, target: Target, services: dict[str, Json]) -> Resolution:

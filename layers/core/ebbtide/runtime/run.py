@@ -34,6 +34,8 @@ class Run:
         self.stack = journal.run.stack or ""
         self.owner = Owner(self.settings.installation, self.stack)
         self.steps = 0
+        self.step_began_at = self.now
+        self.definition_reads = 0
         self.resource = f"stack/{self.stack}"
         """What the step is working on, to name in an error."""
         self.refill_seconds: Callable[[], int] = lambda: 0
