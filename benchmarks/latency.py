@@ -10,14 +10,13 @@ EVENT_DELAY_SECONDS = 1
 
 def measure() -> Section:
     named, tripped = missing_image()
-    gone, stored = zip(*(drain_lags(20 + tenths / 10) for tenths in range(0, 30, 3)), strict=True)
     return Section(
         [
             Figure("Lag from ECS settling to the stored verdict", worst_lag(0), SECONDS, EVENT_DELAY_SECONDS + 1),
             Figure("The same with every event lost", worst_lag(1), SECONDS, 30),
-            Figure("Lag from the end of a 20 s drain to the stored verdict", stored[0], SECONDS, 5),
-            Figure("The same at worst, for drains of 20 to 23 s", max(stored), SECONDS, 5),
-            Figure("Of that, until the service is reported deleted", max(gone), SECONDS),
+            Figure("Lag from the end of a drain to the stored verdict", worst_drain_lag(0), SECONDS, 5),
+            Figure("The same for a 20 s drain whose tasks stop 5 s later", drain_lag(20, 5), SECONDS, 5),
+            Figure("With such tasks, the worst lag from their stopping", worst_drain_lag(5) - 5, SECONDS),
             Figure("ECS calls, one service, 120 s rollout", update(1, 120).ecs_calls, most=20),
             Figure("ECS calls, three services, 20 s rollout", update(3, 20).ecs_calls, most=36),
             Figure("From a missing image's deploy to its named cause", named, SECONDS),
@@ -46,13 +45,17 @@ def worst_lag(drop: float, lengths: range = range(20, 51)) -> float:
     return max(lags)
 
 
-def drain_lags(seconds: float) -> tuple[float, float]:
-    """From the drain's end until the service is reported deleted, and until the teardown's result is stored."""
-    with Driver({"drainSeconds": seconds}) as sandbox:
+def worst_drain_lag(stop_seconds: float) -> float:
+    """Likewise, over drains of 20 to 23 s."""
+    return max(drain_lag(20 + tenths / 10, stop_seconds) for tenths in range(0, 30, 3))
+
+
+def drain_lag(seconds: float, stop_seconds: float) -> float:
+    """From the drain's end until the teardown's result is stored. The tasks outlive the drain by `stop_seconds`."""
+    with Driver({"drainSeconds": seconds, "stopSeconds": stop_seconds}) as sandbox:
         sandbox.given(fleet(1, "v1"))
         teardown = trace(sandbox, {"action": "teardown", "stack": "shop"})
-        drained_at = teardown.time_of("DeleteService") + seconds
-        return teardown.noted_at(sandbox, "deleted") - drained_at, teardown.stored_at - drained_at
+        return teardown.stored_at - teardown.time_of("DeleteService") - seconds
 
 
 def missing_image() -> tuple[float, float]:

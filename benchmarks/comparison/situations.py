@@ -61,6 +61,15 @@ def _update(seconds: int, cell: Cell) -> Finding:
     return finding
 
 
+def _judge_failure(cell: Cell, process: Process, tag: str) -> Finding:
+    finding = _judge(cell, process, tag)
+    if process.status < 0:
+        finding.grade, finding.remark = "gives up", "it had to be killed"
+    if not cell.revisions("v1"):
+        finding.grade, finding.remark = "wrong", "deregistered the serving revision"
+    return finding
+
+
 def _failing(tag: str, cell: Cell) -> Finding:
     cell.rollouts_take(25)
     process = cell.deploy(tag)
@@ -68,16 +77,13 @@ def _failing(tag: str, cell: Cell) -> Finding:
     failed = [task for task in cell.ecs.tasks(cell.name) if task.get("stopCode") in _OWN_FAULTS]
     if not failed:
         raise RuntimeError(f"{cell.tool.name} ended before any task failed in {cell.name}, which proves nothing.")
-    finding = _judge(cell, process, tag)
-    if process.status is None or process.status < 0:
-        finding.grade, finding.remark = "gives up", "it had to be killed"
-    if not cell.revisions("v1"):
-        finding.grade, finding.remark = "wrong", "deregistered the serving revision"
+    finding = _judge_failure(cell, process, tag)
     finding.names_reason = any(task["stoppedReason"].partition(":")[0] in process.output for task in failed)
     return finding
 
 
-def _drain(ends: Literal["INACTIVE", "MISSING"], cell: Cell) -> Finding:
+def _drain(ends: Literal["INACTIVE", "MISSING"], stop_seconds: int, cell: Cell) -> Finding:
+    cell.ecs.set_timing(cell.services[0], stop_seconds=stop_seconds)
     cell.ecs.drain(cell.services[0], seconds=20, ends=ends)
     process = cell.delete()
     ended_at = _finish(cell, process)
@@ -107,12 +113,25 @@ def _create_while_draining(cell: Cell) -> Finding:
     return finding
 
 
+def _kill_a_deploy(cell: Cell, tag: str) -> float:
+    process = cell.deploy(tag)
+    cell.stage.sandbox.sleep(3)
+    process.kill()
+    return cell.await_end(process)
+
+
+def _killed_while_failing(cell: Cell) -> Finding:
+    cell.rollouts_take(45)
+    killed_at = _kill_a_deploy(cell, "crash")
+    process = cell.deploy("crash", at_once=True)
+    _finish(cell, process)
+    _check_in_time(cell, killed_at + 1, cell.writes()[0].time + 80)
+    return _judge_failure(cell, process, "crash")
+
+
 def _killed(cell: Cell) -> Finding:
     cell.rollouts_take(120)
-    first = cell.deploy("v2")
-    cell.stage.sandbox.sleep(3)
-    first.kill()
-    killed_at = cell.await_end(first)
+    killed_at = _kill_a_deploy(cell, "v2")
     finding = _must_succeed(cell, cell.deploy("v2", at_once=True), "v2")
     _check_in_time(cell, killed_at + 1, cell.writes()[0].time + 120)
     if finding.grade == "right" and len(cell.revisions("v2")) > 1:
@@ -159,12 +178,14 @@ SITUATIONS = [
     Situation("Update, stable after 120 s", partial(_update, 120), is_timed=True),
     Situation("Update, stable after 20 s", partial(_update, 20), is_timed=True),
     Situation("Update of three services", partial(_update, 20), services=3, is_timed=True),
-    Situation("DRAINING, then INACTIVE", partial(_drain, "INACTIVE"), needs="delete", is_timed=True),
-    Situation("DRAINING, then MISSING", partial(_drain, "MISSING"), needs="delete"),
+    Situation("DRAINING, then INACTIVE", partial(_drain, "INACTIVE", 0), needs="delete", is_timed=True),
+    Situation("INACTIVE, tasks stop 5 s later", partial(_drain, "INACTIVE", 5), needs="delete", is_timed=True),
+    Situation("DRAINING, then MISSING", partial(_drain, "MISSING", 0), needs="delete"),
     Situation("Crashing image, breaker on", partial(_failing, "crash")),
     Situation("Missing image, breaker on", partial(_failing, "missing")),
     Situation("Create while DRAINING", _create_while_draining, needs="create"),
-    Situation("Client killed, then run again", _killed),
+    Situation("Killed in a good rollout, run again", _killed),
+    Situation("Killed in a failing rollout, run again", _killed_while_failing),
     Situation("Two at once", _two_at_once),
     Situation("Migration exits 1", _migration, needs="migration"),
     Situation("Operator's count and percentage", _tuned),

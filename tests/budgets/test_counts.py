@@ -80,8 +80,9 @@ def test_a_stack_written_in_waves_wastes_no_reads():
     assert reads == {"PlanChanges": 7, "ApplyServices": 7, "CheckRollout": 7 + 2}
 
 
-def test_a_teardown_ends_within_a_second_of_its_last_task():
-    reported_deleted, stored = latency.drain_lags(20.5)
+def test_a_teardown_ends_within_a_poll_of_its_drain():
+    assert 0 <= latency.drain_lag(21.1, stop_seconds=0) <= 3
 
-    assert reported_deleted <= 3
-    assert stored <= 5 + 1  # The tasks stop 5 s after the drain.
+
+def test_a_teardown_ends_within_a_second_of_tasks_that_outlive_the_drain():
+    assert 5 <= latency.drain_lag(20.5, stop_seconds=5) <= 5 + 1
