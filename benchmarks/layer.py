@@ -30,7 +30,8 @@ class Layer:
 
     def run(self, *arguments: str, variables: dict[str, str] | None = None) -> Json:
         """With -B nothing is written, as on Lambda; with -S the interpreter's own site-packages stay out of sight."""
-        environment = AWS_ENVIRONMENT | (variables or {}) | {"PYTHONPATH": f"{self.task}:{self._packages}"}
+        lambdas = {"PYTHONPATH": f"{self.task}:{self._packages}", "AWS_LAMBDA_FUNCTION_NAME": "benchmark"}
+        environment = AWS_ENVIRONMENT | (variables or {}) | lambdas
         command = [self._python, "-B", "-S", "-P", str(_RUNTIME), *arguments]
         report: Json = json.loads(subprocess.check_output(command, env=environment).splitlines()[-1])
         return report

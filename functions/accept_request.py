@@ -6,7 +6,8 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from ebbtide.aws import workflows
 from ebbtide.decisions import order
-from ebbtide.decisions.intake import parse_document, read_request
+from ebbtide.decisions.intake.documents import parse_document
+from ebbtide.decisions.intake.reader import read_request
 from ebbtide.decisions.releases import may_roll_back
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Pause, Rejected, Stop

@@ -11,6 +11,7 @@ from ebbtide.model.result import Problem
 from ebbtide.runtime import rollouts
 from ebbtide.runtime.evidence import stopped_tasks, unhealthy_targets
 from ebbtide.runtime.run import Run
+from ebbtide.runtime.serving import note_serving
 from ebbtide.runtime.step import Next, step
 
 _READ_BACK_SECONDS = 30
@@ -115,7 +116,7 @@ def _examine(run: Run, rollout: Rollout, service: Json | None, record: Json | No
         return _judge(run, rollout, service, record)
     if verdict.is_displaced(rollout, service):
         return Superseded(verdict.overtaken(rollout.resource, service))
-    rollouts.note_serving(run, service)
+    note_serving(run, service)
     if rollout.deployment_id and not live.is_at_count(service):  # It was whole when the run began. Now it is watched.
         rollout.kind, rollout.phase, rollout.watched_from = "update", "rolling", run.journal.locked_at or run.now
         run.journal.examined_tasks = []
@@ -128,7 +129,7 @@ def _is_still_ours(run: Run, rollout: Rollout, service: Json) -> bool:
 
 
 def _judge(run: Run, rollout: Rollout, service: Json, record: Json | None) -> Stop | None:
-    rollouts.note_serving(run, service)
+    note_serving(run, service)
     rollout.at_count_since = (rollout.at_count_since or run.now) if live.is_settled(service) else None
     stopped = {key: failure for key, failure in rollout.failures.items() if failure.task_arn}
     rollout.failures = stopped | verdict.launch_failures(rollout, service)

@@ -14,8 +14,8 @@ from ebbtide.runtime import admission
 from ebbtide.runtime.bookkeeping import set_borrowed
 from ebbtide.runtime.deploy_plan import DeployPlan
 from ebbtide.runtime.preflight import preflight
-from ebbtide.runtime.rollouts import note_serving
 from ebbtide.runtime.run import Run
+from ebbtide.runtime.serving import note_serving
 from ebbtide.runtime.step import Next, step
 
 

@@ -23,7 +23,7 @@ def test_each_module_is_the_handler_of_one_function():
 
 
 def test_functions_get_exactly_the_settings_that_they_read():
-    assert GLOBALS["Environment"]["Variables"].keys() == {field.alias for field in Settings.model_fields.values()}
+    assert GLOBALS["Environment"]["Variables"].keys() == {f"EBBTIDE_{name.upper()}" for name in Settings._fields}
 
 
 def test_no_function_can_outlast_the_wait_for_a_dead_runs_lock():

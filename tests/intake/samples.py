@@ -2,7 +2,7 @@
 
 import pytest
 
-from ebbtide.decisions.intake import read_request
+from ebbtide.decisions.intake.reader import read_request
 from ebbtide.model.errors import Rejected
 
 ROLE = "arn:aws:iam::123456789012:role/run"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ebbtide.decisions.intake import read_request
+from ebbtide.decisions.intake.reader import read_request
 from ebbtide.model.errors import Rejected
 from ebbtide_cli.request_files import load_document, load_request
 

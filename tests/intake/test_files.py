@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ebbtide.decisions.intake import read_request
+from ebbtide.decisions.intake.reader import read_request
 from ebbtide_cli.request_files import load_document, load_request
 from tests.intake.samples import causes, container, definition, refusal, service
 

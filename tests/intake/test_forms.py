@@ -2,7 +2,8 @@
 
 import pytest
 
-from ebbtide.decisions.intake import parse_document, read_request
+from ebbtide.decisions.intake.documents import parse_document
+from ebbtide.decisions.intake.reader import read_request
 from ebbtide.decisions.shapes import input_shape, project
 from tests.intake.samples import NETWORK, ROLE, causes, container, definition, fargate, request, service
 

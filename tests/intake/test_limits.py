@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from ebbtide.decisions.intake import MAX_REQUEST_BYTES, parse_document, read_request
+from ebbtide.decisions.intake.documents import MAX_REQUEST_BYTES, parse_document
+from ebbtide.decisions.intake.reader import read_request
 from tests.intake.samples import causes, container, definition, request, service
 
 CAPPED = """

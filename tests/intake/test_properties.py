@@ -9,8 +9,9 @@ from botocore.validate import ParamValidator
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ebbtide.decisions.intake import parse_document, read_request
 from ebbtide.decisions.intake.cleaning import required_members
+from ebbtide.decisions.intake.documents import parse_document
+from ebbtide.decisions.intake.reader import read_request
 from ebbtide.decisions.shapes import input_shape
 from ebbtide.model.errors import Rejected
 from ebbtide_cli.request_files import load_request

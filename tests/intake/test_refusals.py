@@ -2,7 +2,9 @@
 
 import pytest
 
-from ebbtide.decisions.intake import check_service, check_task, image_problems, read_request
+from ebbtide.decisions.intake.names import image_problems
+from ebbtide.decisions.intake.reader import read_request
+from ebbtide.decisions.intake.references import check_service, check_task
 from tests.intake.samples import NETWORK, ROLE, causes, container, definition, fargate, refusal, request, service, task
 
 LOGS = {"logDriver": "awslogs", "options": {"awslogs-stream-prefix": "ecs"}}

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from ebbtide.decisions.intake import parse_document, peek_document, read_request
-from ebbtide.decisions.intake.reader import OPTIONS_BY_ACTION
+from ebbtide.decisions.intake.documents import parse_document, peek_document
+from ebbtide.decisions.intake.reader import OPTIONS_BY_ACTION, read_request
 from ebbtide.model.errors import Rejected, Unreadable
 from ebbtide.model.request import Options
 from ebbtide_cli.request_schema import request_schema

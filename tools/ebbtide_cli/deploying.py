@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ebbtide.decisions.intake import read_request
+from ebbtide.decisions.intake.reader import read_request
 from ebbtide.model.base import Json
 from ebbtide.model.request import Request
 from ebbtide_cli import flags, output, progress, sandboxing

@@ -14,7 +14,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from ebbtide.aws import ecs
 from ebbtide.decisions import live
-from ebbtide.decisions.intake import read_request
+from ebbtide.decisions.intake.reader import read_request
 from ebbtide.decisions.ownership import tagged_owner
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ebbtide.decisions.intake import read_request
+from ebbtide.decisions.intake.reader import read_request
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Cancelled
 from ebbtide.model.request import Request

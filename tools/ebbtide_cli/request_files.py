@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ebbtide.decisions.intake import documents, exports, read_request
+from ebbtide.decisions.intake import documents, exports
 from ebbtide.decisions.intake.findings import ROOT, Findings, child, is_within, shown
+from ebbtide.decisions.intake.reader import read_request
 from ebbtide.decisions.intake.scalars import Unquoted, is_null
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected, Unreadable

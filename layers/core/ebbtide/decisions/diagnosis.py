@@ -1,8 +1,7 @@
 """From AWS's own words to a cause, a remedy, and how much patience the cause deserves."""
 
 import re
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ebbtide.decisions.live import short_name
 from ebbtide.model.base import Json
@@ -14,8 +13,7 @@ Patience = Literal["first", "second", "tries", "minutes", "deadline", "never"]
 and a few minutes, at the deadline, or never."""
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     code: str
     patience: Patience
     pattern: str

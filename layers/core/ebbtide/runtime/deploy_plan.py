@@ -6,7 +6,7 @@ from ebbtide.aws import ecs, neighbours
 from ebbtide.decisions import boundaries, live, ownership
 from ebbtide.decisions.cluster_changes import cluster_changes
 from ebbtide.decisions.comparison import digest
-from ebbtide.decisions.intake import check_service, check_task
+from ebbtide.decisions.intake.references import check_service, check_task
 from ebbtide.decisions.preflight import Workload
 from ebbtide.decisions.releases import Target
 from ebbtide.decisions.service_plan import plan_service

@@ -8,15 +8,15 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from ebbtide.aws import ecs, workflows
 from ebbtide.decisions import live, order, outcome, refusals
 from ebbtide.decisions.explanation import abridged
-from ebbtide.decisions.intake import peek_document
+from ebbtide.decisions.intake.documents import peek_document
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Pause, Rejected
 from ebbtide.model.journal import Journal
 from ebbtide.model.records import RunRecord
 from ebbtide.model.result import Outcome, Problem, Result
 from ebbtide.runtime.revisions import describe_revision
-from ebbtide.runtime.rollouts import note_serving
 from ebbtide.runtime.run import Run
+from ebbtide.runtime.serving import note_serving
 from ebbtide.runtime.settings import Settings
 from ebbtide.runtime.submissions import Submission, identify, unwrap
 from ebbtide.runtime.telemetry import count_run, logger

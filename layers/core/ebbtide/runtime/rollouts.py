@@ -1,11 +1,11 @@
 """What applying services and checking them share: who may start, what to wait for, and how one fails."""
 
-from ebbtide.decisions import live, pacing
+from ebbtide.decisions import pacing
 from ebbtide.decisions.verdict import out_of_time
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Failed, Stop, Superseded
 from ebbtide.model.journal import Rollout
-from ebbtide.model.result import Problem, Serving
+from ebbtide.model.result import Problem
 from ebbtide.runtime.evidence import with_evidence
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next
@@ -85,16 +85,3 @@ def deleted_meanwhile(rollout: Rollout, service: Json | None) -> Failed:
     evidence = f"The service is {service['status'] if service else 'MISSING'}: something else deleted it."
     remedy = "Find out what deleted it. Deploying again creates it."
     return Failed(Problem(code="ServiceDeleted", resource=rollout.resource, evidence=evidence, remedy=remedy))
-
-
-def note_serving(run: Run, service: Json) -> None:
-    """What takes traffic is the deployment with the most tasks, which need not be the newest."""
-    busiest = max(service.get("deployments", []), key=lambda each: each["runningCount"], default=service)
-    arn = busiest.get("taskDefinition")
-    run.journal.serving[service["serviceName"]] = Serving(
-        service=service["serviceName"],
-        task_definition=arn,
-        images=run.journal.images.get(arn or "", {}),
-        running=busiest["runningCount"] if live.is_active(service) else 0,
-        desired=service["desiredCount"],
-    )

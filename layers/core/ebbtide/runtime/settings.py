@@ -1,15 +1,12 @@
 """The installation, as the template describes it to each function."""
 
 import os
-
-from pydantic import BaseModel, ConfigDict
+from typing import NamedTuple
 
 from ebbtide.store import Store
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(alias_generator=lambda name: f"EBBTIDE_{name.upper()}", hide_input_in_errors=True)
-
+class Settings(NamedTuple):
     installation: str
     table: str
     bucket: str
@@ -22,7 +19,8 @@ class Settings(BaseModel):
 
     @classmethod
     def load(cls) -> "Settings":
-        return cls.model_validate(dict(os.environ))
+        texts = cls._make(os.environ[f"EBBTIDE_{name.upper()}"] for name in cls._fields)
+        return texts._replace(step_seconds=int(texts.step_seconds))
 
     @property
     def store(self) -> Store:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
@@ -21,8 +21,7 @@ _GRACE_SECONDS = 900
 """How long AWS may keep a step from working before the run gives up, once its deadline has passed."""
 
 
-@dataclass(frozen=True)
-class Next:
+class Next(NamedTuple):
     is_done: bool = False
     seconds: int = 0
     hold: int = 0

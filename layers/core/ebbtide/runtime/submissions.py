@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import get_args
 
-from ebbtide.decisions.intake import MAX_REQUEST_BYTES
+from ebbtide.decisions.intake.documents import MAX_REQUEST_BYTES
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
 from ebbtide.model.records import RunRecord
