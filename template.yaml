@@ -406,6 +406,7 @@ Resources:
 
   AcceptRequest:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: accept_request.handler
       Description: Validates the request and opens its run.
@@ -427,6 +428,7 @@ Resources:
 
   JoinRun:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: join_run.handler
       Description: Waits for the result of the run that a request repeats.
@@ -434,6 +436,7 @@ Resources:
 
   ControlStack:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: control_stack.handler
       Description: Cancels, freezes or unfreezes.
@@ -449,6 +452,7 @@ Resources:
 
   AcquireLock:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: acquire_lock.handler
       Description: Waits for the run's turn on its stack.
@@ -461,6 +465,7 @@ Resources:
 
   PlanChanges:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: plan_changes.handler
       Description: Plans a deploy, rollback or disown, and checks what it refers to.
@@ -494,6 +499,7 @@ Resources:
 
   EnsureCluster:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: ensure_cluster.handler
       Description: Creates, adopts or updates the stack's own cluster.
@@ -512,6 +518,7 @@ Resources:
 
   RegisterTaskDefinitions:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: register_task_definitions.handler
       Description: Registers new revisions.
@@ -526,6 +533,7 @@ Resources:
 
   RunTasks:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: run_tasks.handler
       Description: Runs the one-off tasks.
@@ -557,6 +565,7 @@ Resources:
 
   ApplyServices:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: apply_services.handler
       Description: Creates, updates, replaces or takes back services.
@@ -581,6 +590,7 @@ Resources:
 
   AwaitEvent:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: await_event.handler
       Description: Leaves the task token for the next ECS event.
@@ -595,6 +605,7 @@ Resources:
 
   CheckRollout:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: check_rollout.handler
       Description: Judges and diagnoses rollouts.
@@ -616,6 +627,7 @@ Resources:
 
   RollBack:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: roll_back.handler
       Description: Plans the way back after a failure.
@@ -623,6 +635,7 @@ Resources:
 
   PlanTeardown:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: plan_teardown.handler
       Description: Plans a teardown and foresees its blockers.
@@ -646,6 +659,7 @@ Resources:
 
   DeleteServices:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: delete_services.handler
       Description: Deletes services and waits while they drain.
@@ -664,6 +678,7 @@ Resources:
 
   StopTasks:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: stop_tasks.handler
       Description: Stops the stack's one-off tasks and waits for all its tasks.
@@ -678,6 +693,7 @@ Resources:
 
   ReleaseInstances:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: release_instances.handler
       Description: Drains and deregisters container instances.
@@ -699,6 +715,7 @@ Resources:
 
   DeleteCluster:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: delete_cluster.handler
       Description: Deletes the stack's own cluster.
@@ -719,6 +736,7 @@ Resources:
 
   DeregisterTaskDefinitions:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: deregister_task_definitions.handler
       Description: Deregisters the stack's own revisions.
@@ -735,6 +753,7 @@ Resources:
 
   DisownStack:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: disown_stack.handler
       Description: Removes Ebbtide's tags.
@@ -758,6 +777,7 @@ Resources:
 
   FinishRun:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: finish_run.handler
       Description: Records the result and frees the stack.
@@ -779,6 +799,7 @@ Resources:
 
   OnRequest:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: on_request.handler
       Description: Starts an execution for each queued request.
@@ -816,6 +837,7 @@ Resources:
 
   OnEcsEvent:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: on_ecs_event.handler
       Description: Wakes a waiting run, or reports drift and trouble between runs.
@@ -868,6 +890,7 @@ Resources:
 
   OnExecutionEnded:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: on_execution_ended.handler
       Description: Settles a run whose execution ended without a result.
@@ -895,6 +918,7 @@ Resources:
 
   Sweep:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Handler: sweep.handler
       Description: Tears down expired stacks, and settles dead runs whose event was lost.

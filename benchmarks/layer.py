@@ -26,7 +26,8 @@ class Layer:
         self._use_native_wheel(
             next(line for line in (source / "requirements.txt").read_text().split() if "-core" in line)
         )
-        shutil.copytree(ROOT / "functions", self.task, ignore=shutil.ignore_patterns("__pycache__"))
+        self.task.mkdir()
+        subprocess.run(["make", "-s", "-C", ROOT / "functions", "build-Any", f"ARTIFACTS_DIR={self.task}"], check=True)
 
     def run(self, *arguments: str, variables: dict[str, str] | None = None) -> Json:
         """With -B nothing is written, as on Lambda; with -S the interpreter's own site-packages stay out of sight."""

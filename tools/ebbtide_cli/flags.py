@@ -5,10 +5,9 @@ from collections.abc import Callable
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import click
-from pydantic.alias_generators import to_camel
 
 from ebbtide.decisions.intake.reader import OPTIONS_BY_ACTION
-from ebbtide.model.base import Json
+from ebbtide.model.base import Json, to_camel
 from ebbtide.model.request import STACK_NAME, Options
 
 F = TypeVar("F", bound=Callable[..., Any])

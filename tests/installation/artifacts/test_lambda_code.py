@@ -49,16 +49,26 @@ def runnable_layer(tmp_path_factory):
     return layer
 
 
-@pytest.mark.parametrize("function", FUNCTIONS)
-def test_a_handler_imports_from_its_folder_and_the_layer_alone_without_compiling_the_layer(function, runnable_layer):
-    command = ["python3.13", "-I", "-S", "-B", "-c", IMPORT_HANDLER, FUNCTIONS[function]["Handler"]]
-
-    ran = subprocess.run([*command, BUILD / function, runnable_layer], capture_output=True, text=True)
-
+def compiled_on_import(handler, *folders):
+    command = ["python3.13", "-I", "-S", "-B", "-c", IMPORT_HANDLER, handler, *folders]
+    ran = subprocess.run(command, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
-    compiled = json.loads(ran.stdout)
-    assert any(path.startswith(str(BUILD / function)) for path in compiled)
-    assert [path for path in compiled if path.startswith(str(runnable_layer))] == []
+    return [path for path in json.loads(ran.stdout) if path.startswith(tuple(map(str, folders)))]
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_a_handler_imports_from_its_folder_and_the_layer_without_compiling_either(function, runnable_layer, tmp_path):
+    task = shutil.copytree(BUILD / function, tmp_path / "task", copy_function=shutil.copyfile)
+
+    assert compiled_on_import(FUNCTIONS[function]["Handler"], task, runnable_layer) == []
+
+
+def test_an_edited_handler_takes_the_place_of_its_bytecode(runnable_layer, tmp_path):
+    task = shutil.copytree(BUILD / "Sweep", tmp_path / "task")
+    with (task / "sweep.py").open("a") as source:
+        source.write("EDITED = True\n")
+
+    assert compiled_on_import("sweep.handler", task, runnable_layer) == [str(task / "sweep.py")]
 
 
 def test_the_layer_holds_the_product_and_its_pinned_packages_and_nothing_else():

@@ -19,7 +19,7 @@ _NOT_FOUND = {
     "ResourceNotFoundException": {"missing": True},
     "TargetGroupNotFound": {"missing": True},
 }
-_ENDPOINT_SERVICE = re.compile(r".*\.(ecr\.api|ecr\.dkr|s3)")
+_ENDPOINT_SERVICE = r".*\.(ecr\.api|ecr\.dkr|s3)"
 _ROUTE_TARGETS = (
     "NatGatewayId",
     "TransitGatewayId",
@@ -150,7 +150,7 @@ def _endpoints(_: str) -> Json:
     """The working endpoints that a pull from ECR needs, by VPC."""
     by_vpc: Json = {}
     for endpoint in pages("ec2", "DescribeVpcEndpoints", "VpcEndpoints", token="NextToken"):
-        service = _ENDPOINT_SERVICE.fullmatch(endpoint.get("ServiceName", ""))
+        service = re.fullmatch(_ENDPOINT_SERVICE, endpoint.get("ServiceName", ""))
         if service and endpoint["State"].lower() == "available":
             gateway, tables = endpoint["VpcEndpointType"] == "Gateway", endpoint.get("RouteTableIds", [])
             summary = {"service": service[1], "gateway": gateway, "tables": tables}

@@ -3,10 +3,15 @@
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
-from pydantic.alias_generators import to_camel
 
 Json = dict[str, Any]
 """A structure in AWS's own vocabulary, as botocore takes or returns it."""
+
+
+def to_camel(name: str) -> str:
+    """pydantic's own runs three regular expressions for each of some 300 fields, on every cold start."""
+    first, *others = name.split("_")
+    return first + "".join(map(str.capitalize, others))
 
 
 class Document(BaseModel):

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic.alias_generators import to_camel
-
-from ebbtide.model.base import Json
+from ebbtide.model.base import Json, to_camel
 from ebbtide.model.records import StackHead
 from ebbtide.store.table import Table
 

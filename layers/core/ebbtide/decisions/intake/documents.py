@@ -16,9 +16,9 @@ MAX_DEPTH = 40
 MAX_VALUES = 1_000_000
 
 # The closing quote is optional, which keeps the search linear in broken input.
-_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_JSON_STRING = r'(?s)"(?:[^"\\]++|\\.)*+"?'
 # Signs of another code page: runs of high bytes, Shift JIS lead bytes, or UTF-8 mixed in.
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\x81-\x83\x8d\x8f\x90\x9d]|[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\xbf]{2}")
+_NOT_WESTERN = rb"[\x80-\xff]{4}|[\x81-\x83\x8d\x8f\x90\x9d]|[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\xbf]{2}"
 
 
 def parse_document(data: bytes | str) -> Json:
@@ -61,7 +61,7 @@ def _decode_bytes(data: bytes) -> str:
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
-        if encoding == "utf-8" and not _NOT_WESTERN.search(data):
+        if encoding == "utf-8" and not re.search(_NOT_WESTERN, data):
             return data.decode("cp1252")
         line = data.count(b"\n", 0, error.start) + 1
         evidence = f"Line {line} is not valid {encoding.upper().removesuffix('-SIG')}."
@@ -123,7 +123,7 @@ def _find_repeats(value: object, path: str, findings: Findings) -> None:
 
 def _load(text: str, build: Callable[[list[tuple[str, Any]]], Json]) -> object:
     # Counted before parsing, since a few megabytes of "[]," take hundreds in memory.
-    if _marks(text) > MAX_VALUES and _marks(_JSON_STRING.sub("", text)) > MAX_VALUES:
+    if _marks(text) > MAX_VALUES and _marks(re.sub(_JSON_STRING, "", text)) > MAX_VALUES:
         raise too_large()
     try:
         document = json.loads(text, object_pairs_hook=build, parse_float=Spelled, parse_int=_integer)

@@ -8,6 +8,7 @@ from botocore.model import StructureShape
 
 from ebbtide.decisions.intake.cleaning import canonical
 from ebbtide.decisions.intake.findings import Findings, child, listed
+from ebbtide.decisions.intake.names import is_service_linked
 from ebbtide.decisions.intake.scalars import is_null
 from ebbtide.decisions.shapes import input_shape, named_shape
 from ebbtide.model.base import Json
@@ -128,10 +129,6 @@ def as_input(export: Json, kind: Kind) -> Json:
                 if key not in named_shape("Service").members and key.lower() in deployment.keys() - fields.keys():
                     kept[key] = deployment[key.lower()]
     return kept
-
-
-def is_service_linked(role: str) -> bool:
-    return "aws-service-role/" in role or role == "AWSServiceRoleForECS"
 
 
 def _lower(value: object) -> Json:

@@ -95,11 +95,11 @@ def is_within(path: str, ancestor: str) -> bool:
     return path.startswith(ancestor) and path[len(ancestor) : len(ancestor) + 1] in ("", ".", "[")
 
 
-_PLAIN_KEY = re.compile(r"[A-Za-z0-9_$/-]{1,80}")
+_PLAIN_KEY = r"[A-Za-z0-9_$/-]{1,80}"
 
 
 def child(path: str, key: str) -> str:
-    if not _PLAIN_KEY.fullmatch(key):
+    if not re.fullmatch(_PLAIN_KEY, key):
         return f"{path}[{shown(key)}]"
     return f"{path}.{key}" if path else str(key)
 

@@ -3,10 +3,9 @@
 import json
 import re
 
-from ebbtide.decisions.intake.exports import is_service_linked
 from ebbtide.decisions.intake.fargate import runs_on_fargate
 from ebbtide.decisions.intake.findings import Findings, each, shown
-from ebbtide.decisions.intake.names import NAME
+from ebbtide.decisions.intake.names import NAME, is_service_linked
 from ebbtide.model.base import Json
 
 _MOST_ENTRIES = {

@@ -6,19 +6,23 @@ from ebbtide.decisions.intake.findings import Findings, shown
 from ebbtide.model.result import Problem
 
 NAME = r"[A-Za-z0-9_-]{1,255}"
-_TEMPLATE = re.compile(r"\{\{|\$[{(A-Za-z_]|<[^<>]*>|%[A-Z_]+%|#\{")
-_REGION = re.compile(r"([a-z]{2,4}(-[a-z]+)+-[0-9]+)?")
-_ECR_HOST = re.compile(r"([^./]*)\.dkr[.-]ecr(?:-fips)?\.([^./]*)\.")
-_IMAGE = re.compile(r"[A-Za-z0-9\[][\w.:/#\[\]-]*(?<![:/])(@sha256:[0-9a-fA-F]{64})?", re.ASCII)
+_TEMPLATE = r"\{\{|\$[{(A-Za-z_]|<[^<>]*>|%[A-Z_]+%|#\{"
+_REGION = r"([a-z]{2,4}(-[a-z]+)+-[0-9]+)?"
+_ECR_HOST = r"([^./]*)\.dkr[.-]ecr(?:-fips)?\.([^./]*)\."
+_IMAGE = r"(?a)[A-Za-z0-9\[][\w.:/#\[\]-]*(?<![:/])(@sha256:[0-9a-fA-F]{64})?"
+
+
+def is_service_linked(role: str) -> bool:
+    return "aws-service-role/" in role or role == "AWSServiceRoleForECS"
 
 
 def is_private_ecr(image: str) -> bool:
-    return _ECR_HOST.match(image) is not None
+    return re.match(_ECR_HOST, image) is not None
 
 
 def check_filled(text: str, path: str, findings: Findings) -> bool:
     """Whether the text is free of template syntax."""
-    if not _TEMPLATE.search(text):
+    if not re.search(_TEMPLATE, text):
         return True
     remedy = "Write the real value. In a file that the CLI reads, ${env:NAME} takes it from the environment."
     if "${env:" in text:
@@ -51,7 +55,7 @@ def _check_location(text: str, region: str, account: str, path: str, findings: F
     if not re.fullmatch(r"([0-9]{12}|aws)?", account):
         evidence = f"{shown(text)} has {shown(account)} where a 12-digit account id belongs."
         findings.settle("Placeholder", path, evidence, "Write your account id.")
-    elif not _REGION.fullmatch(region):
+    elif not re.fullmatch(_REGION, region):
         evidence = f"{shown(text)} has {shown(region)} where a Region belongs."
         findings.settle("Placeholder", path, evidence, "Write the Region, such as us-east-1.")
 
@@ -59,12 +63,12 @@ def _check_location(text: str, region: str, account: str, path: str, findings: F
 def check_image(image: str, path: str, findings: Findings) -> None:
     if not check_filled(image, path, findings):
         return
-    if host := _ECR_HOST.match(image):
+    if host := re.match(_ECR_HOST, image):
         _check_location(image, host[2], host[1], path, findings)
     if re.fullmatch(r"[A-Z][A-Z0-9_]*(:[^/]*)?", image):
         evidence = f"{shown(image)} is a placeholder: a repository's name is lower case."
         findings.settle("Placeholder", path, evidence, "Write the real image.")
-    elif len(image.partition("@")[0]) > 255 or "//" in image or not _IMAGE.fullmatch(image):
+    elif len(image.partition("@")[0]) > 255 or "//" in image or not re.fullmatch(_IMAGE, image):
         remedy = "Write [REGISTRY/]REPOSITORY[:TAG][@sha256:DIGEST], in at most 255 characters before the digest."
         findings.settle("InvalidImage", path, f"{shown(image)} is not an image reference.", remedy)
 

@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from ebbtide.decisions.intake.exports import is_service_linked
 from ebbtide.decisions.intake.fargate import check_fargate, runs_on_fargate
 from ebbtide.decisions.intake.findings import Findings, each, listed, shown
 from ebbtide.decisions.intake.launches import controller
+from ebbtide.decisions.intake.names import is_service_linked
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
 from ebbtide.model.result import Problem

@@ -7,8 +7,8 @@ from decimal import Decimal
 
 from ebbtide.decisions.intake.findings import listed, nearest, shown
 
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?"
+_SURROGATE = "[\ud800-\udfff]"
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _MEMORY_UNITS = {"gb": 1024, "gib": 1024, "mb": 1, "mib": 1}
 UNITS = {"cpu": {"vcpu": 1024, "vcpus": 1024}, "memory": _MEMORY_UNITS, "memoryReservation": _MEMORY_UNITS}
@@ -61,7 +61,7 @@ def wrong_type(value: object, wanted: str, remedy: str = "") -> Unfit:
 
 def as_text(value: object) -> str:
     if isinstance(value, str):
-        if not value.isascii() and _SURROGATE.search(value):
+        if not value.isascii() and re.search(_SURROGATE, value):
             evidence = "The text holds half of a UTF-16 surrogate pair, which is no character."
             raise Unfit("InvalidValue", evidence, "Complete or remove the \\uD800-\\uDFFF escape.")
         return str(value)
@@ -96,7 +96,7 @@ def as_number(value: object, field: str = "") -> Decimal:
     text, units = value.strip().lower(), UNITS.get(field, {})
     unit = next((unit for unit in units if text.endswith(unit)), "")
     digits = text.removesuffix(unit).rstrip()
-    if len(digits) > 40 or not _NUMBER.fullmatch(digits):
+    if len(digits) > 40 or not re.fullmatch(_NUMBER, digits):
         example = {"cpu": ", such as 256 or 0.25 vCPU", "memory": ", such as 512 or 0.5 GB"}.get(field, "")
         raise Unfit("WrongType", f"{shown(value)} is not a number.", f"Write a number{example}.")
     return Decimal(digits) * units.get(unit, 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ebbtide.decisions.preflight.terms import Account, Doubt, Facts, Kind, Reference, Subject, Workload, elsewhere
 
-_ECR_IMAGE = re.compile(
+_ECR_IMAGE = (
     r"(?P<owner>\d{12})\.dkr[.-]ecr(-fips)?\.(?P<region>[a-z0-9-]+)\.(amazonaws\.com(\.cn)?|on\.aws)"
     r"/(?P<repository>[^:@]+)(:(?P<tag>[^@]+))?(@(?P<digest>.+))?"
 )
@@ -14,7 +14,7 @@ _CACHE_RULES = Subject(Kind.CACHE_RULES)
 
 def references(workload: Workload, account: Account) -> Iterator[Reference]:
     for container in workload.definition.get("containerDefinitions", []):
-        if image := _ECR_IMAGE.fullmatch(container.get("image", "")):
+        if image := re.fullmatch(_ECR_IMAGE, container.get("image", "")):
             # A pull goes by the digest, and ignores a tag beside it.
             version = f"@{image['digest']}" if image["digest"] else f":{image['tag'] or 'latest'}"
             yield Reference(
@@ -25,7 +25,7 @@ def references(workload: Workload, account: Account) -> Iterator[Reference]:
 
 
 def is_in_regional_ecr(image: str, account: Account) -> bool:
-    match = _ECR_IMAGE.fullmatch(image)
+    match = re.fullmatch(_ECR_IMAGE, image)
     return match is not None and match["region"] == account.region
 
 

@@ -16,9 +16,9 @@ from ebbtide.decisions.preflight.terms import (
     arn_out_of_reach,
 )
 
-_SECRET_ARN = re.compile(r"(?P<arn>arn:[^:]+:secretsmanager:[^:]*:[^:]*:secret:[^:]+)(:[^:]*(:(?P<stage>[^:]*).*)?)?")
-_PARAMETER = re.compile(r"(?P<arn>arn:[^:]+:ssm:[^:]*:[^:]*:parameter/)?/?(?P<name>[\w./-]+)(:[\w.-]+)?", re.ASCII)
-_SECRET_BY_WAY_OF_SSM = re.compile(r"(arn:[^:]+:ssm:[^:]*:[^:]*:parameter)?/aws/reference/secretsmanager/([^:]+).*")
+_SECRET_ARN = r"(?P<arn>arn:[^:]+:secretsmanager:[^:]*:[^:]*:secret:[^:]+)(:[^:]*(:(?P<stage>[^:]*).*)?)?"
+_PARAMETER = r"(?a)(?P<arn>arn:[^:]+:ssm:[^:]*:[^:]*:parameter/)?/?(?P<name>[\w./-]+)(:[\w.-]+)?"
+_SECRET_BY_WAY_OF_SSM = r"(arn:[^:]+:ssm:[^:]*:[^:]*:parameter)?/aws/reference/secretsmanager/([^:]+).*"
 
 
 def references(workload: Workload, account: Account) -> Iterator[Reference]:
@@ -40,17 +40,17 @@ def references(workload: Workload, account: Account) -> Iterator[Reference]:
 
 def _source(text: str, use: str, account: Account) -> Iterator[Reference]:
     text = text.strip()
-    if secret := _SECRET_ARN.fullmatch(text):
+    if secret := re.fullmatch(_SECRET_ARN, text):
         yield Reference(
             Subject(Kind.SECRET, secret["arn"]),
             f"secret {secret['arn']} ({use})",
             needs=secret["stage"] or "",
             out_of_reach=arn_out_of_reach(text, "secretsmanager", account),
         )
-    elif secret := _SECRET_BY_WAY_OF_SSM.fullmatch(text):
+    elif secret := re.fullmatch(_SECRET_BY_WAY_OF_SSM, text):
         far = arn_out_of_reach(text, "ssm", account) if secret[1] else ""
         yield Reference(Subject(Kind.SECRET, secret[2]), f"secret {secret[2]} ({use})", out_of_reach=far)
-    elif parameter := _PARAMETER.fullmatch(text):
+    elif parameter := re.fullmatch(_PARAMETER, text):
         # AWS's public parameters are in no account's listing.
         if not parameter["name"].startswith("aws/"):
             far = arn_out_of_reach(text, "ssm", account) if parameter["arn"] else ""
