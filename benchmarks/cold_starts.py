@@ -1,5 +1,7 @@
 """What virtual time hides: starting Python in each function."""
 
+from statistics import median
+
 from benchmarks.figures import RATIO, SECONDS, Figure, Section, table
 from benchmarks.layer import Layer
 from benchmarks.replays import Recorder
@@ -8,19 +10,14 @@ from tests.driver import Driver
 
 # `import pydantic` alone loads next to nothing, so the baseline names the class that any user of it needs.
 _BASELINE = "import boto3; from pydantic import BaseModel; from aws_lambda_powertools import Logger"
-_WITH_A_MODEL = f"{_BASELINE}\nclass Model(BaseModel): field: int"
-_TRIES = 5
+_TRIES = 9
 _MILLISECONDS = "{:,.0f} ms"
 
 
 def measure(layer: Layer) -> Section:
-    statements = {path.stem: f"import {path.stem}" for path in sorted(layer.task.glob("[a-z]*.py"))}
-    statements |= {"baseline": _BASELINE, "with a model": _WITH_A_MODEL}
-    # Round by round, so that a busy moment does not spoil all the tries of one import.
-    rounds = [{name: layer.run("import", text)["import"] for name, text in statements.items()} for _ in range(_TRIES)]
-    imports = {name: min(each[name] for each in rounds) for name in statements}
-    baseline, with_a_model = imports.pop("baseline"), imports.pop("with a model")
-    *_, runner_up, slowest = sorted(imports, key=imports.__getitem__)
+    ratios = {path.stem: _ratio(layer, f"import {path.stem}") for path in sorted(layer.task.glob("[a-z]*.py"))}
+    slowest = max(ratios, key=ratios.__getitem__)
+    baseline = min(layer.run("import", _BASELINE)["import"] for _ in range(_TRIES))
 
     with Driver() as sandbox:
         sandbox.given(with_preflight(sandbox, fleet(1, "v1")))
@@ -38,13 +35,17 @@ def measure(layer: Layer) -> Section:
     return Section(
         [
             Figure("Importing boto3, pydantic and Powertools alone", 1000 * baseline, _MILLISECONDS),
-            Figure(f"The slowest of {len(imports)} handlers, `{slowest}`", 1000 * imports[slowest], _MILLISECONDS),
-            Figure("The second over the first", imports[slowest] / baseline, RATIO, 1.2),
-            Figure(f"The same for the next slowest, `{runner_up}`", imports[runner_up] / baseline, RATIO, 1.2),
-            Figure("That one, if the baseline defines a model", imports[runner_up] / with_a_model, RATIO),
+            Figure(f"The slowest of {len(ratios)} handlers, `{slowest}`, over that", ratios[slowest], RATIO, 1.2),
+            Figure("The median handler over that", median(ratios.values()), RATIO),
+            Figure("The baseline over itself, as a control", _ratio(layer, _BASELINE), RATIO),
             Figure("Cold starts on the path of one update", len(path)),
             Figure("Their imports, summed", sum(each.importing for each in path.values()), SECONDS),
             Figure("The same with each first invocation", sum(each.cold_start for each in path.values()), SECONDS),
         ],
         [table(("Function on that path", "Invocations", "Import", "First invocation", "Peak memory"), rows)],
     )
+
+
+def _ratio(layer: Layer, statement: str) -> float:
+    races = (layer.race(_BASELINE, statement) for _ in range(_TRIES))
+    return median(seconds / baseline for baseline, seconds in races)

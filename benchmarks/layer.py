@@ -1,8 +1,10 @@
 """The layer as it ships, and fresh Python 3.13 processes that run from it."""
 
 import json
+import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from benchmarks import ROOT
@@ -30,12 +32,22 @@ class Layer:
         subprocess.run(["make", "-s", "-C", ROOT / "functions", "build-Any", f"ARTIFACTS_DIR={self.task}"], check=True)
 
     def run(self, *arguments: str, variables: dict[str, str] | None = None) -> Json:
+        return _report(self._start(*arguments, variables=variables))
+
+    def race(self, *statements: str) -> list[float]:
+        """The CPU seconds of each import. They run at once on one core, so whatever slows the machine slows all."""
+        children = [self._start("import", statement) for statement in statements]
+        if sys.platform == "linux":
+            for child in children:
+                os.sched_setaffinity(child.pid, {max(os.sched_getaffinity(0))})
+        return [_report(child)["import"] for child in children]
+
+    def _start(self, *arguments: str, variables: dict[str, str] | None = None) -> subprocess.Popen[bytes]:
         """With -B nothing is written, as on Lambda; with -S the interpreter's own site-packages stay out of sight."""
         lambdas = {"PYTHONPATH": f"{self.task}:{self._packages}", "AWS_LAMBDA_FUNCTION_NAME": "benchmark"}
         environment = AWS_ENVIRONMENT | (variables or {}) | lambdas
         command = [self._python, "-B", "-S", "-P", str(_RUNTIME), *arguments]
-        report: Json = json.loads(subprocess.check_output(command, env=environment).splitlines()[-1])
-        return report
+        return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE)
 
     def _use_native_wheel(self, requirement: str) -> None:
         """The layer is built for Linux on arm64, and pydantic-core is its only compiled code."""
@@ -44,3 +56,11 @@ class Layer:
         subprocess.run([*pip, "--only-binary", ":all:", "--target", str(wheel), requirement], check=True)
         for library in (wheel / "pydantic_core").glob("*.so"):
             shutil.copy(library, self._packages / "pydantic_core")
+
+
+def _report(child: subprocess.Popen[bytes]) -> Json:
+    output, _ = child.communicate()
+    if child.returncode:
+        raise subprocess.CalledProcessError(child.returncode, child.args)
+    report: Json = json.loads(output.splitlines()[-1])
+    return report

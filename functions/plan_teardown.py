@@ -13,7 +13,7 @@ from ebbtide.model.errors import AwsError
 from ebbtide.model.journal import Deletion, Stage
 from ebbtide.model.result import Change, Released
 from ebbtide.runtime import admission, leftovers, occupants
-from ebbtide.runtime.revisions import describe_revision
+from ebbtide.runtime.definitions import describe_revision
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next, step
 

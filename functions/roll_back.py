@@ -4,7 +4,7 @@ from ebbtide.decisions.live import family_of, is_active
 from ebbtide.decisions.undo import plan_undo
 from ebbtide.model.journal import ClusterWork, Revision, Stage
 from ebbtide.model.records import OwnedFamily
-from ebbtide.runtime.revisions import describe_revision
+from ebbtide.runtime.definitions import describe_revision
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next, step
 

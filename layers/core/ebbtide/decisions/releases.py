@@ -1,7 +1,6 @@
 """The whole stack that an images-only deploy or a rollback comes to."""
 
 import copy
-import difflib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -18,7 +17,7 @@ _NEVER_INHERITED = {"force", "prune", "allow_replace", "adopt", "dry_run", "only
 _STANDING = {"preserve", "keep_revisions", "expires_after_seconds"}
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Target:
     request: Request
     """It becomes the stack's current request, so its options are those that later runs inherit."""
@@ -96,7 +95,9 @@ def _with_images(request: Request, current: Request, releases: list[Release]) ->
         if key in containers:
             containers[key]["image"] = image
             continue
-        nearest = ", ".join(difflib.get_close_matches(key, containers, n=5, cutoff=0)) or "none"
+        from difflib import get_close_matches  # Only a mistake pays for the import.
+
+        nearest = ", ".join(get_close_matches(key, containers, n=5, cutoff=0)) or "none"
         evidence = f"The stack's current request defines no container {key}."
         remedy = f"Name one as FAMILY/CONTAINER. The nearest are: {nearest}."
         problems.append(Problem(code="UnknownContainer", resource=f"images.{key}", evidence=evidence, remedy=remedy))

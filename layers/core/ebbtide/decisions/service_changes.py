@@ -41,7 +41,7 @@ _FARGATE = frozenset({"FARGATE", "FARGATE_SPOT"})
 _DAEMON_PERCENTS = {"maximumPercent": 100, "minimumHealthyPercent": 0}
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class ServiceUpdate:
     arguments: Json = field(default_factory=dict)
     """For UpdateService."""

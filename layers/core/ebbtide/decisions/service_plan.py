@@ -11,7 +11,7 @@ from ebbtide.model.request import Options
 from ebbtide.model.result import Change, Drift, FieldChange, Problem
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class ServicePlan:
     rollout: Rollout
     change: Change | None = None

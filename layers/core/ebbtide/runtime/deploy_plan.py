@@ -18,7 +18,7 @@ from ebbtide.runtime.revisions import Resolved, resolve_revisions
 from ebbtide.runtime.run import Run
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class DeployPlan:
     run: Run
     target: Target

@@ -14,7 +14,7 @@ from ebbtide.model.errors import AwsError, Pause, Rejected
 from ebbtide.model.journal import Journal
 from ebbtide.model.records import RunRecord
 from ebbtide.model.result import Outcome, Problem, Result
-from ebbtide.runtime.revisions import describe_revision
+from ebbtide.runtime.definitions import describe_revision
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.serving import note_serving
 from ebbtide.runtime.settings import Settings

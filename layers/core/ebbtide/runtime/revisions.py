@@ -1,25 +1,24 @@
 """Which task definition revision each name in a request stands for."""
 
-import time
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
 from ebbtide.aws import ecs
 from ebbtide.decisions.comparison import tag_changes
-from ebbtide.decisions.live import definition_input, family_of, images_of, is_active, short_name
+from ebbtide.decisions.live import definition_input, family_of, is_active, short_name
 from ebbtide.decisions.ownership import tagged_owner
-from ebbtide.decisions.pacing import definition_read_delay
 from ebbtide.decisions.releases import Target
 from ebbtide.decisions.task_definitions import definition_differences, definition_digest
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Revision
 from ebbtide.model.records import OwnedFamily
 from ebbtide.model.result import Change, FieldChange, Problem
+from ebbtide.runtime.definitions import describe_revision
 from ebbtide.runtime.run import Run
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Resolved:
     revision: Revision
     definition: Json
@@ -31,24 +30,10 @@ class Resolved:
         return self.revision.arn or f"{self.revision.family}:(new revision)"
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Resolution:
     by_reference: dict[str, Resolved] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
-
-
-def describe_revision(run: Run, reference: str) -> Json | None:
-    described = run.remember(f"definition {reference}", partial(_read, run, reference))
-    if described:
-        run.journal.images[described["taskDefinitionArn"]] = images_of(described)
-    return described
-
-
-def _read(run: Run, reference: str) -> Json | None:
-    if seconds := definition_read_delay(run.definition_reads, run.now - run.step_began_at):
-        time.sleep(seconds)
-    run.definition_reads += 1
-    return ecs.describe_task_definition(reference)
 
 
 def resolve_revisions(run: Run, target: Target, services: dict[str, Json]) -> Resolution:

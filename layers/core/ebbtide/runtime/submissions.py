@@ -19,7 +19,7 @@ _POINTER_KEYS = {"requestUri", "requestId", "requestedAt", "expiry"}
 _MOST_WRAPPERS = 4
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Submission:
     document: Json
     request_id: str

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
@@ -120,6 +119,8 @@ def listed(names: Iterable[str], most: int = 10) -> str:
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
+    from difflib import get_close_matches  # Only a mistake pays for the import.
+
     by_letters = {_letters(name): name for name in islice(known, 1000)}
     matches = get_close_matches(_letters(word), by_letters, n=1, cutoff=0.7)
     return by_letters[matches[0]] if matches else None
