@@ -14,9 +14,9 @@ def measure() -> Section:
         [
             Figure("Lag from ECS settling to the stored verdict", worst_lag(0), SECONDS, EVENT_DELAY_SECONDS + 1),
             Figure("The same with every event lost", worst_lag(1), SECONDS, 30),
-            Figure("Lag from the end of a drain to the stored verdict", worst_drain_lag(0), SECONDS, 5),
+            Figure("Lag from a drain's end to the stored verdict, tasks gone with it", worst_drain_lag(0), SECONDS, 5),
             Figure("The same for a 20 s drain whose tasks stop 5 s later", drain_lag(20, 5), SECONDS, 5),
-            Figure("With such tasks, the worst lag from their stopping", worst_drain_lag(5) - 5, SECONDS),
+            Figure("With such tasks at worst, for drains of 20 to 23 s", worst_drain_lag(5), SECONDS),
             Figure("ECS calls, one service, 120 s rollout", update(1, 120).ecs_calls, most=20),
             Figure("ECS calls, three services, 20 s rollout", update(3, 20).ecs_calls, most=36),
             Figure("From a missing image's deploy to its named cause", named, SECONDS),

@@ -14,9 +14,9 @@ from ebbtide.runtime.step import Next, step
 
 @step("services")
 def handler(run: Run) -> Next:
-    if run.past_deadline:
-        names = [each.name for each in rollouts.startable(run)]
-        rollouts.check_deadline(run, ecs.describe_services(run.cluster, names))
+    if run.past_deadline:  # Those already rolling may have finished, so only a look at them can fail them.
+        late = rollouts.startable(run)
+        rollouts.check_deadline(run, late, ecs.describe_services(run.cluster, [each.name for each in late]))
     if run.journal.undo is None:
         run.begin_attempt()
     run.refill_seconds = lambda: service_refill_seconds(len(rollouts.startable(run)))

@@ -28,15 +28,17 @@ def handler(run: Run) -> Next:
     if all(each.is_over for each in run.journal.active):
         # Success is about now: what was done earlier, or needed no change, must still be serving.
         services, is_stale = _look(run, earlier)
-    run.journal.memo["lookedAt"] = run.now
-    rollouts.check_deadline(run, services)
+    run.journal.memo["lookedAt"] = run.step_began_at
+    rollouts.check_deadline(run, rollouts.rolling(run) + rollouts.startable(run), services)
     return Next(stage="services") if rollouts.startable(run) else rollouts.keep_waiting(run, soon=is_stale)
 
 
 def _seconds_to_spare(run: Run, watched: list[Rollout]) -> int:
-    """Each wave of a large stack sends events. While the last one still rolls, a look at all can wait for the timer."""
+    """Each wave of a large stack sends events. Good news can wait for the timer while the last wave rolls."""
     is_awaited = any(not each.is_over and each.phase != "rolling" for each in run.journal.active)
     if len(watched) <= pacing.SERVICE_BURST or is_awaited or run.past_deadline:
+        return 0
+    if run.head.troubled_at >= run.journal.memo.get("lookedAt", run.record.started_at):
         return 0
     youngest = sorted(watched, key=lambda each: each.watched_from)[-10:]
     seconds = int(run.journal.memo.get("lookedAt", youngest[-1].watched_from) + pacing.POLL_SECONDS - run.now)

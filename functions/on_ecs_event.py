@@ -12,6 +12,7 @@ from ebbtide.runtime.monitoring import look_at_service
 from ebbtide.runtime.settings import Settings
 
 _NAME = r"([A-Za-z0-9_-]{1,255})"
+_GOOD_NEWS = ("SERVICE_DEPLOYMENT_COMPLETED", "SERVICE_STEADY_STATE")
 
 
 def handler(event: Json, context: LambdaContext) -> None:
@@ -31,11 +32,11 @@ def _on_service_event(settings: Settings, cluster: str, service: str, detail: Js
     if not settings.store.stacks.head(claim.stack).is_locked(time.time()):
         look_at_service(settings, cluster, claim)
     elif not _is_only_a_start(detail):
-        _wake(settings, claim.stack)
+        _wake(settings, claim.stack, troubled_at=None if detail.get("eventName") in _GOOD_NEWS else time.time())
 
 
-def _wake(settings: Settings, stack: str) -> None:
-    if token := settings.store.stacks.ring(stack):
+def _wake(settings: Settings, stack: str, troubled_at: float | None = None) -> None:
+    if token := settings.store.stacks.ring(stack, troubled_at):
         workflows.wake(token)
 
 

@@ -209,14 +209,14 @@ States:
     Type: Choice
     Choices:
       - And: [{Variable: $.pending, StringEquals: services}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
-        Next: Wait while DRAINING
+        Next: Wait to apply
       - {Variable: $.pending, StringEquals: services, Next: Apply services}
       - And: [{Variable: $.pending, StringEquals: rollout}, {Variable: $.holdSeconds, NumericGreaterThan: 0}]
         Next: Let events gather
       - {Variable: $.pending, StringEquals: rollout, Next: Await an event}
       - {Variable: $.pending, StringEquals: finish, Next: Finish run}
     Default: Has it failed
-  Wait while DRAINING: {Type: Wait, SecondsPath: $.waitSeconds, Next: Apply services}
+  Wait to apply: {Type: Wait, SecondsPath: $.waitSeconds, Next: Apply services}
   Apply services:
     Type: Task
     Comment: Each service whose dependencies are serving. After a failure, the way back.

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Literal
 
 from benchmarks.comparison.cells import Cell, Process
+from ebbtide.model.base import Json
 
 Grade = Literal["right", "gives up", "wrong"]
 """To give up is to report a true failure where waiting would have succeeded."""
@@ -70,11 +71,15 @@ def _judge_failure(cell: Cell, process: Process, tag: str) -> Finding:
     return finding
 
 
+def _failed_tasks(cell: Cell) -> list[Json]:
+    return [task for task in cell.ecs.tasks(cell.name) if task.get("stopCode") in _OWN_FAULTS]
+
+
 def _failing(tag: str, cell: Cell) -> Finding:
     cell.rollouts_take(25)
     process = cell.deploy(tag)
     _finish(cell, process)
-    failed = [task for task in cell.ecs.tasks(cell.name) if task.get("stopCode") in _OWN_FAULTS]
+    failed = _failed_tasks(cell)
     if not failed:
         raise RuntimeError(f"{cell.tool.name} ended before any task failed in {cell.name}, which proves nothing.")
     finding = _judge_failure(cell, process, tag)
@@ -126,7 +131,9 @@ def _killed_while_failing(cell: Cell) -> Finding:
     process = cell.deploy("crash", at_once=True)
     _finish(cell, process)
     _check_in_time(cell, killed_at + 1, cell.writes()[0].time + 80)
-    return _judge_failure(cell, process, "crash")
+    finding = _judge_failure(cell, process, "crash")
+    has_seen_a_failure = any(task["stoppingAt"] <= cell.ended_at for task in _failed_tasks(cell))
+    return finding if finding.grade != "right" or has_seen_a_failure else Finding("gives up", finding.statuses)
 
 
 def _killed(cell: Cell) -> Finding:

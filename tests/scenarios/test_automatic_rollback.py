@@ -2,6 +2,7 @@
 
 import pytest
 
+from ebbtide_sandbox.calls import AwsFault
 from tests.driver import codes
 from tests.stacks import BREAKER, NETWORK, behind, definition, ec2_service, service, stack, web_stack
 
@@ -160,7 +161,7 @@ def test_a_change_that_ecs_cannot_make_in_place_needs_allow_replace(sandbox):
 
     arn = sandbox.send(on_ec2("v2", REPLACE))
     assert sandbox.result(arn).outcome == "SUCCEEDED"
-    assert "Wait while DRAINING" in sandbox.states(arn)
+    assert "Wait to apply" in sandbox.states(arn)
     assert (sandbox.service()["launchType"], sandbox.images()) == ("EC2", {"example/web:v2"})
 
     daemon = sandbox.deploy(on_ec2("v2", REPLACE, schedulingStrategy="DAEMON", desiredCount=None))
@@ -217,3 +218,25 @@ def test_only_the_newest_revisions_stay_active_and_a_rollback_can_still_pass_the
 
     assert [sandbox.act("rollback").outcome for _ in range(2)] == ["SUCCEEDED"] * 2
     assert sandbox.images() == {"example/web:v1"}
+
+
+def test_a_deadline_between_two_writes_of_the_way_back_does_not_fail_the_service_that_has_returned(sandbox):
+    independent = {"services": [service("api"), service("web")]}
+    sandbox.given(shop("v1", "v1", **independent))
+    writes = []
+
+    def hold_up_the_last_write(call):
+        if call.operation in ("UpdateService", "StopServiceDeployment"):
+            writes.append(call.time)
+            if len(writes) > 3 and call.time < writes[2] + 200:
+                raise AwsFault("ThrottlingException", "Rate exceeded")
+
+    sandbox.intercept(before=hold_up_the_last_write)
+    request = shop("v2", "missing", **independent)
+    request["options"]["timeoutSeconds"] = 100
+    result = sandbox.result(sandbox.send(request))
+
+    assert writes[-1] > writes[2] + 100
+    assert "service/api" not in {problem.resource for problem in result.problems}
+    sandbox.advance(60)
+    assert (sandbox.images("api"), sandbox.images("web")) == ({"example/api:v1"}, {"example/web:v1"})

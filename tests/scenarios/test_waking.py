@@ -104,8 +104,8 @@ def test_a_turn_of_the_waiting_loop_costs_no_more_history_than_pacing_allows_for
     assert max(later - earlier for earlier, later in pairwise(looks)) <= EVENTS_PER_STEP
 
 
-@pytest.mark.parametrize(("broken", "most"), [("s00", POLL_SECONDS + 1), ("s59", POLL_SECONDS - 5)])
-def test_a_failure_in_any_wave_of_a_large_stack_is_noticed_while_the_others_still_roll(sandbox, broken, most):
+@pytest.mark.parametrize("broken", ["s00", "s59"])
+def test_a_failure_in_any_wave_of_a_large_stack_is_noticed_while_the_others_still_roll(sandbox, broken):
     names = [f"s{number:02}" for number in range(60)]
     services = [service(name, taskDefinition="bad" if name == broken else "good") for name in names]
     sandbox.ecs.set_timing("*", start_seconds=600)
@@ -119,4 +119,4 @@ def test_a_failure_in_any_wave_of_a_large_stack_is_noticed_while_the_others_stil
     moments = sandbox.store.documents.timeline(result.run_id).moments
     named = next(each for each in moments if each.text.startswith("ImageNotFound"))
     assert named.resource == f"service/{broken}"
-    assert named.at.timestamp() - written_at <= most
+    assert named.at.timestamp() - written_at <= 10

@@ -58,6 +58,8 @@ class StackHead(Record):
     last_run_id: str | None = None
     last_outcome: Outcome | None = None
     wakeups: int = 0
+    troubled_at: float = 0
+    """When the last wake-up came that was not good news."""
     task_token: str | None = None
 
     def is_held_by(self, run_id: str) -> bool:

@@ -68,12 +68,12 @@ def explained(run: Run, rollout: Rollout, service: Json | None, problems: list[P
     return Failed(*(with_evidence(problem, failures, service=service, targets_seen=seen) for problem in problems))
 
 
-def check_deadline(run: Run, services: dict[str, Json]) -> None:
+def check_deadline(run: Run, unfinished: list[Rollout], services: dict[str, Json]) -> None:
     """Going back, a service that had to wait for its turn still gets its write, however late."""
     if not run.past_deadline:
         return
     endings = []
-    for rollout in rolling(run) + startable(run):
+    for rollout in unfinished:
         if run.journal.undo is None or rollout.phase != "waiting":
             service = services.get(rollout.name)
             problems = out_of_time(rollout, service, run.options.timeout_seconds)

@@ -55,10 +55,10 @@ class Stacks:
         before = self._set(stack, {"task_token": task_token}, _HELD, run=run_id)
         return None if before is None else int(before.get("wakeups", 0))
 
-    def ring(self, stack: str) -> str | None:
+    def ring(self, stack: str, troubled_at: float | None = None) -> str | None:
         """Count a wake-up for the run that holds the lock, and take its token if it is listening."""
-        change = "ADD #wakeups :one REMOVE #taskToken"
-        before = self._table.update(("stacks", stack), change, "attribute_exists(#lockRunId)", one=1)
+        change = ("SET #troubledAt = :at " if troubled_at else "") + "ADD #wakeups :one REMOVE #taskToken"
+        before = self._table.update(("stacks", stack), change, "attribute_exists(#lockRunId)", one=1, at=troubled_at)
         return (before or {}).get("taskToken")
 
     def _set(self, stack: str, fields: Json, condition: str, **values: Any) -> Json | None:
