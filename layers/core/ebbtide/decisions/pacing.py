@@ -9,8 +9,9 @@ EVENTS_PER_STEP = 15
 """The most history events that one turn of a loop costs. An execution may have 25,000."""
 
 SERVICE_BURST = 50
-"""ECS saves up this many service writes, at five a second. A stack with more is written in waves."""
+"""ECS saves up this many service writes. A stack with more is written in waves."""
 
+_SERVICE_WRITES_A_SECOND = 5
 _FREE_STEPS = 500
 _MOST_STEPS = 1150
 
@@ -40,12 +41,12 @@ def definition_refill_seconds(writes_left: int) -> int:
 
 def service_refill_seconds(writes_left: int) -> int:
     """Likewise for service writes."""
-    return min(math.ceil(writes_left / 5), 9)
+    return min(math.ceil(writes_left / _SERVICE_WRITES_A_SECOND), 9)
 
 
 def service_rest_seconds(written: int, wanted: int, elapsed: float) -> int:
     """Until ECS would take the next wave whole. A wave that is throttled halfway has to be read twice."""
-    return max(0, math.ceil((written + wanted - SERVICE_BURST) / 5 - elapsed))
+    return max(0, math.ceil((written + wanted - SERVICE_BURST) / _SERVICE_WRITES_A_SECOND - elapsed))
 
 
 def definition_read_delay(reads: int, elapsed: float) -> float:
