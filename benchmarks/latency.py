@@ -10,13 +10,14 @@ EVENT_DELAY_SECONDS = 1
 
 def measure() -> Section:
     named, tripped = missing_image()
+    prompt, lingering = drain_lags(stop_seconds=0), drain_lags(stop_seconds=5)
     return Section(
         [
             Figure("Lag from ECS settling to the stored verdict", worst_lag(0), SECONDS, EVENT_DELAY_SECONDS + 1),
             Figure("The same with every event lost", worst_lag(1), SECONDS, 30),
-            Figure("Lag from a drain's end to the stored verdict, tasks gone with it", worst_drain_lag(0), SECONDS, 5),
-            Figure("The same for a 20 s drain whose tasks stop 5 s later", drain_lag(20, 5), SECONDS, 5),
-            Figure("With such tasks at worst, for drains of 20 to 23 s", worst_drain_lag(5), SECONDS),
+            Figure("Lag from a drain's end to the stored verdict, tasks gone with it", max(prompt), SECONDS, 5),
+            Figure("The same for a 20 s drain whose tasks stop 5 s later", lingering[0], SECONDS, 5),
+            Figure("With such tasks at worst, for drains of 20 to 23 s", max(lingering), SECONDS, 5),
             Figure("ECS calls, one service, 120 s rollout", update(1, 120).ecs_calls, most=20),
             Figure("ECS calls, three services, 20 s rollout", update(3, 20).ecs_calls, most=36),
             Figure("From a missing image's deploy to its named cause", named, SECONDS),
@@ -45,9 +46,9 @@ def worst_lag(drop: float, lengths: range = range(20, 51)) -> float:
     return max(lags)
 
 
-def worst_drain_lag(stop_seconds: float) -> float:
-    """Likewise, over drains of 20 to 23 s."""
-    return max(drain_lag(20 + tenths / 10, stop_seconds) for tenths in range(0, 30, 3))
+def drain_lags(stop_seconds: float) -> list[float]:
+    """Likewise, drains of 20 to 23 s cover a whole interval."""
+    return [drain_lag(20 + tenths / 10, stop_seconds) for tenths in range(0, 30, 3)]
 
 
 def drain_lag(seconds: float, stop_seconds: float) -> float:

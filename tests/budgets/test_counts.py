@@ -86,3 +86,11 @@ def test_a_teardown_ends_within_a_poll_of_its_drain():
 
 def test_a_teardown_ends_within_a_second_of_tasks_that_outlive_the_drain():
     assert 5 <= latency.drain_lag(20.5, stop_seconds=5) <= 5 + 1
+
+
+def test_a_service_is_reported_deleted_within_a_poll_of_its_drain_while_its_tasks_still_stop():
+    with Driver({"drainSeconds": 20.5}) as sandbox:
+        sandbox.given(fleet(1, "v1"))
+        teardown = trace(sandbox, {"action": "teardown", "stack": "shop"})
+
+        assert teardown.noted_at(sandbox, "deleted") - teardown.time_of("DeleteService") - 20.5 <= 3
