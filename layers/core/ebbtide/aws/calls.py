@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import cache
@@ -11,10 +10,10 @@ from typing import Any, TypeVar
 
 import boto3
 from botocore import xform_name
-from botocore.config import Config
 from botocore.exceptions import ClientError, HTTPClientError
 from botocore.exceptions import ConnectionError as ConnectionFailure
 
+from ebbtide.aws._clients import current_clients, make_client
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Busy, Denied, Gone, NameTaken, NotYetVisible, Pause
 
@@ -88,25 +87,22 @@ _PASSING_MESSAGE = re.compile(
     rf"|error ?code: ({'|'.join(_PASSING_CODES)}|Internal|(Service)?Unavailable)",
     re.IGNORECASE,
 )
-_RETRY_WITHIN_SECONDS = 4
-"""A later retry could outlast a step's reserve of 20 s: it waits up to 2 s, connects for 3 s and reads for 10 s."""
 
 
 @cache
 def client(service: str, attempts: int = 3) -> Any:
-    retries = {"mode": "standard", "total_max_attempts": attempts}
-    made = boto3.client(service, config=Config(retries=retries, connect_timeout=3, read_timeout=10))
-    service_id = made.meta.service_model.service_id.hyphenize()
-    made.meta.events.register("before-call", _note_start)
-    made.meta.events.register_first(f"needs-retry.{service_id}", _forbid_late_retry)
-    return made
+    """Return a client of boto3's default session. `call` uses it unless another session is in use."""
+    return make_client(boto3.client, service, attempts)
 
 
 def call(service: str, operation: str, /, **params: Any) -> Json:
     """Make one call. Times in the reply are epoch seconds, so that it can be stored as it is."""
     # Most ECS writes take no idempotency token. A step looks at ECS before it repeats one; botocore would not.
     is_ecs_write = service == "ecs" and not operation.startswith(("Describe", "List"))
-    method = getattr(client(service, 1 if is_ecs_write else 3), xform_name(operation))
+    attempts = 1 if is_ecs_write else 3
+    clients = current_clients.get()
+    made = clients.get(service, attempts) if clients else client(service, attempts)
+    method = getattr(made, xform_name(operation))
     try:
         reply: Json = method(**params)
     except ClientError as error:
@@ -130,15 +126,6 @@ def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch
-
-
-def _note_start(context: Json, **_: Any) -> None:
-    context["ebbtide_started_at"] = time.monotonic()
-
-
-def _forbid_late_retry(request_dict: Json, **_: Any) -> bool | None:
-    """Return False to end botocore's retries, or None to leave the choice to it."""
-    return False if time.monotonic() - request_dict["context"]["ebbtide_started_at"] > _RETRY_WITHIN_SECONDS else None
 
 
 def _translate(operation: str, response: Json) -> Exception:
