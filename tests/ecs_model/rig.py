@@ -39,6 +39,9 @@ class FakeWorld:
     def publish(self, detail_type, resources, detail):
         self.events.append({"type": detail_type, "resources": resources, **detail})
 
+    def create_log_group(self, group):
+        pass
+
     def write_log(self, group, stream, lines):
         self.logs[group, stream] = lines
 

@@ -1,10 +1,12 @@
-"""Connects the ECS model to the clock, the event bus and its neighbours in moto."""
+"""Connects the ECS model to the clock, the event bus and its neighbours."""
 
 from collections import deque
 from collections.abc import Callable
 from json import dumps, loads
 from random import Random
 
+from ebbtide_sandbox._scaling.account import Account
+from ebbtide_sandbox._scaling.api import Scaling
 from ebbtide_sandbox.backends import backend
 from ebbtide_sandbox.calls import AwsFault, Json
 from ebbtide_sandbox.ecs import Ecs, EcsError, check_reply
@@ -12,8 +14,6 @@ from ebbtide_sandbox.functions import Functions
 from ebbtide_sandbox.patches.eventbridge import Bus
 from ebbtide_sandbox.scenario import Scenario
 from ebbtide_sandbox.scheduler import Scheduler
-
-_DIMENSION = "ecs:service:DesiredCount"
 
 
 class EcsWorld:
@@ -25,6 +25,8 @@ class EcsWorld:
         self._functions = functions
         self._due: deque[Callable[[], None]] = deque()
         self.ecs = Ecs(self, scenario)
+        self.scaling_account = Account(scheduler, random, self.ecs, scenario)
+        self.scaling = Scaling(self.scaling_account)
 
     def call(self, operation: str, params: Json) -> Json:
         try:
@@ -54,6 +56,9 @@ class EcsWorld:
     def publish(self, detail_type: str, resources: list[str], detail: Json) -> None:
         self._bus.publish("aws.ecs", detail_type, resources, loads(dumps(detail)))
 
+    def create_log_group(self, group: str) -> None:
+        backend("logs").ensure_log_group(group)
+
     def write_log(self, group: str, stream: str, lines: list[str]) -> None:
         logs = backend("logs")
         logs.ensure_log_group(group)
@@ -80,11 +85,7 @@ class EcsWorld:
             targets[target_id, port] = health
 
     def service_deleted(self, cluster: str, service: str) -> None:
-        scaling, resource = backend("application-autoscaling"), f"service/{cluster}/{service}"
-        scaling.targets.get(_DIMENSION, {}).pop(resource, None)
-        for policy in [policy for policy in scaling.policies.values() if policy.resource_id == resource]:
-            scaling.delete_scaling_policy(policy.policy_name, "ecs", resource, _DIMENSION)
-        scaling.scheduled_actions = [action for action in scaling.scheduled_actions if action.resource_id != resource]
+        self.scaling.service_deleted(cluster, service)
 
 
 def _create_namespace(name: str, arn: str) -> None:

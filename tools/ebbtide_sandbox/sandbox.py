@@ -10,13 +10,16 @@ from typing import Any, Self
 import time_machine
 
 from ebbtide_sandbox import backends, interception, process, stacks
+from ebbtide_sandbox._log_groups import LogGroups
 from ebbtide_sandbox.calls import CLIENT, Json, SandboxError
 from ebbtide_sandbox.deliveries import Deliveries
 from ebbtide_sandbox.ecs_world import EcsWorld
 from ebbtide_sandbox.functions import Functions
 from ebbtide_sandbox.gateway import Gateway, Interceptor
 from ebbtide_sandbox.iam.authorizer import Authorizer, Principal
+from ebbtide_sandbox.iam.logs_needs import logs_needs
 from ebbtide_sandbox.iam.policy import read_policy
+from ebbtide_sandbox.iam.scaling_needs import scaling_needs
 from ebbtide_sandbox.patches import cloudformation, interpreter, neighbours, speed
 from ebbtide_sandbox.patches.eventbridge import Bus
 from ebbtide_sandbox.patches.executions import Executions
@@ -97,12 +100,18 @@ class Sandbox:
         world = EcsWorld(scheduler, self._random("ecs"), bus, functions, self.scenario)
         queues.apply(patcher)
         interpreter.apply(patcher, scheduler, executions, functions, authorizer)
-        neighbours.apply(patcher, functions, world.has_service, world.target_health)
+        neighbours.apply(patcher, functions, world.target_health)
         patcher.callback(scheduler.close)
 
         gateway = self.gateway = Gateway(scheduler, authorizer, self.scenario)
         gateway.services = {"ecs": world.call, "stepfunctions": executions.call, "events": bus.call}
         gateway.services["ecr"] = neighbours.answer_for_ecr
+        self.scaling = world.scaling
+        gateway.services["application-autoscaling"] = world.scaling.call
+        authorizer.needs["application-autoscaling"] = functools.partial(scaling_needs, world.scaling_account)
+        self.log_groups = LogGroups()
+        gateway.services["logs"] = self.log_groups.call
+        authorizer.needs["logs"] = functools.partial(logs_needs, self.log_groups)
         gateway.after_moto = {"events": bus.follow_schedules, "lambda": queues.wake_all}
 
         self.outputs = dict(stack.outputs)

@@ -147,6 +147,13 @@ class Switches(Section):
         return list(cls.model_fields)
 
 
+class _ScalingRule(Section):
+    """What AWS leaves open about Application Auto Scaling."""
+
+    lag_seconds: Seconds = 0
+    echoes_defaults: bool = False
+
+
 class Scenario(Section):
     """Keys of `clusters`, `services`, `images` and `hooks` are shell-style patterns; a later match wins."""
 
@@ -170,4 +177,5 @@ class Scenario(Section):
     events: EventDelivery = Field(default_factory=EventDelivery)
     errors: list[InjectedError] = Field(default_factory=list)
     stale_reads: StaleReads = Field(default_factory=StaleReads)
+    scaling: _ScalingRule = Field(default_factory=_ScalingRule)
     switches: Switches = Field(default_factory=Switches)

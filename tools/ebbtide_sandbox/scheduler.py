@@ -40,6 +40,7 @@ class Timer:
     when: float
     order: int
     action: Action | None = field(compare=False)
+    background: bool = field(default=False, compare=False)
 
     def cancel(self) -> None:
         self.action = None
@@ -68,9 +69,9 @@ class Scheduler:
         self._ready.append(activity)
         return activity
 
-    def timer(self, delay: float, action: Action) -> Timer:
-        """Run an action that never waits."""
-        timer = Timer(self._after(delay), next(self._order), action)
+    def timer(self, delay: float, action: Action, background: bool = False) -> Timer:
+        """Run an action that never waits. One in the `background` runs as time passes, but no wait hopes for it."""
+        timer = Timer(self._after(delay), next(self._order), action, background)
         heapq.heappush(self._timers, timer)
         if timer.order % 4096 == 0:
             self._timers = sorted(timer for timer in self._timers if timer.action)
@@ -149,12 +150,15 @@ class Scheduler:
             self._run_ready()
         self._timers.clear()
 
+    def _is_idle(self) -> bool:
+        return not any(timer.action and not timer.background for timer in self._timers)
+
     def _after(self, delay: float) -> float:
         return max(round(self.now + delay, 3), round(self.now + TICK, 3)) if delay > 0 else self.now
 
     def _drive_until_woken(self) -> None:
         while (instant := self.next_instant()) <= self.now or self.driver.waiting:
-            if instant == float("inf"):
+            if instant > self.now and self._is_idle():
                 raise SandboxError("Nothing is left to happen, so this wait would never end.")
             if instant > self.now:
                 self.now = instant

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import get_args
 
@@ -9,11 +10,12 @@ from ebbtide_sandbox.ecs import draining, images, task_lifecycle
 from ebbtide_sandbox.ecs.api import Api, fresh_copy
 from ebbtide_sandbox.ecs.calls.clusters import deactivate
 from ebbtide_sandbox.ecs.calls.instances import register_instances
+from ebbtide_sandbox.ecs.calls.services import update_service
 from ebbtide_sandbox.ecs.history import Reader
 from ebbtide_sandbox.ecs.resources import Image, Needs, Service, Task, TaskDefinition, arn_of, name_in
 from ebbtide_sandbox.ecs.tags import tag_list
 from ebbtide_sandbox.ecs.views import service_view, task_view
-from ebbtide_sandbox.ecs.world import Json
+from ebbtide_sandbox.ecs.world import EcsError, Json
 from ebbtide_sandbox.scenario import (
     Behaviour,
     ClusterRule,
@@ -100,6 +102,12 @@ class Ecs(Api):
         """
         rule = ImageRule.model_validate({"behaviour": behaviour, "times": times, **more})
         self._account.disturbances.append((family, rule, self._account.now() + seconds))
+
+    def scale(self, cluster: str, service: str, count: int) -> None:
+        """Set one service's desired count as autoscaling does: never throttled or failed, and silent if refused."""
+        self._history.catch_up()
+        with suppress(EcsError):
+            update_service(self._account, {"cluster": cluster, "service": service, "desiredCount": count})
 
     def protect(self, service: str, seconds: float) -> None:
         """Give the service's running tasks scale-in protection, so that no deployment or scaling stops them."""

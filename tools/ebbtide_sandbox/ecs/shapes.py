@@ -46,16 +46,16 @@ def only_members(shape_name: str, values: Json) -> Json:
 
 def check_reply(operation: str, reply: Json) -> None:
     """Raise AssertionError unless `reply` fits the operation's output shape."""
-    if faults := list(_faults(_operation(operation).output_shape, reply, operation)):
+    if faults := list(type_faults(_operation(operation).output_shape, reply, operation)):
         raise AssertionError("; ".join(faults))
 
 
 def check_request(operation: str, params: Json) -> None:
-    for fault in _faults(_operation(operation).input_shape, params, operation):
+    for fault in type_faults(_operation(operation).input_shape, params, operation):
         raise invalid(fault)
 
 
-def _faults(shape: Any, value: Any, path: str) -> Iterator[str]:
+def type_faults(shape: Any, value: Any, path: str) -> Iterator[str]:
     kind = shape.type_name
     if kind == "structure" and shape.is_document_type:
         return
@@ -65,14 +65,14 @@ def _faults(shape: Any, value: Any, path: str) -> Iterator[str]:
         yield from (f"{path}.{name} is required" for name in shape.required_members if name not in value)
         for name, member in value.items():
             if name in shape.members:
-                yield from _faults(shape.members[name], member, f"{path}.{name}")
+                yield from type_faults(shape.members[name], member, f"{path}.{name}")
             else:
                 yield f"{path}.{name} is not a known field"
     elif isinstance(value, dict):
         for name, member in value.items():
-            yield from _faults(shape.value, member, f"{path}.{name}")
+            yield from type_faults(shape.value, member, f"{path}.{name}")
     elif isinstance(value, list):
         for index, member in enumerate(value):
-            yield from _faults(shape.member, member, f"{path}[{index}]")
+            yield from type_faults(shape.member, member, f"{path}[{index}]")
     elif kind == "string" and shape.enum and value not in shape.enum:
         yield f"{path} must be one of {', '.join(shape.enum)}"

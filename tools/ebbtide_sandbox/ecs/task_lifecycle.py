@@ -217,6 +217,7 @@ def _start_containers(account: Account, task: Task, fate: Fate) -> bool:
         name = each["name"]
         image, container = fate.images[name], task.containers[name]
         container |= {"lastStatus": "RUNNING", "imageDigest": image.digest}
+        _create_log_group(account, each)
         if task.definition.uses_awsvpc:
             container["networkInterfaces"] = [{"privateIpv4Address": task.address}]
         if name in held_back:
@@ -276,6 +277,12 @@ def _become_healthy(account: Account, task: Task, fate: Fate) -> None:
         if (record := service.open_record) and record.target is deployment:
             record.failure_count = 0
     account.wake(service)
+
+
+def _create_log_group(account: Account, container: Json) -> None:
+    options = container.get("logConfiguration", {}).get("options", {})
+    if options.get("awslogs-create-group", "").lower() in ("true", "t", "1") and "awslogs-group" in options:
+        account.world.create_log_group(options["awslogs-group"])
 
 
 def _write_log(account: Account, task: Task, container: Json, lines: list[str] | None, behaviour: str) -> None:

@@ -18,6 +18,9 @@ class World(Protocol):
     def publish(self, detail_type: str, resources: list[str], detail: Json) -> None:
         """Put an `aws.ecs` event on the bus. Delay, loss and duplication are the world's business."""
 
+    def create_log_group(self, group: str) -> None:
+        """Create a group without tags or retention, unless it exists."""
+
     def write_log(self, group: str, stream: str, lines: list[str]) -> None: ...
 
     def alarms_firing(self, names: list[str]) -> list[str]: ...

@@ -1,5 +1,6 @@
 """Decides whether a caller may make a call, and keeps track of which grants are used."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ebbtide_sandbox.calls import ACCOUNT, CLIENT, REGION, AwsFault, Call, Json
@@ -38,6 +39,8 @@ class Authorizer:
         self._policies: dict[str, list[Statement]] = {}
         self._role_users: dict[str, tuple[str, str]] = {}
         self._ecs = EcsNeeds()
+        # The services whose needs depend on what the account holds.
+        self.needs: dict[str, Callable[[Call], Iterable[Need]]] = {"ecs": self._ecs.of}
 
     def add(self, policies: dict[str, list[Statement]], role_users: dict[str, tuple[str, str]]) -> None:
         self._policies.update(policies)
@@ -58,9 +61,18 @@ class Authorizer:
         return self.assume(*self._role_users.get(resource_arn, (resource_arn, "")))
 
     def authorize(self, principal: Principal, call: Call) -> None:
-        if principal.statements is not None:
-            for need in self._ecs.of(call) if call.service == "ecs" else needs_of(call):
+        if principal.statements is None:
+            return
+        lacking = []
+        for need in self.needs.get(call.service, needs_of)(call):
+            try:
                 self.require(principal, call.service, need)
+            except AwsFault:
+                if not need.probed:
+                    raise
+                lacking.append(need.action)
+        if lacking:
+            raise AwsFault("ValidationException", f"User is missing the following permissions: {', '.join(lacking)}")
 
     def authorize_not_found(self, principal: Principal, call: Call) -> None:
         """S3 admits that an object is missing only to a caller who may list the bucket."""

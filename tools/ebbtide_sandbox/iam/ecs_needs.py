@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ebbtide_sandbox.calls import Call, Json
-from ebbtide_sandbox.iam.needs import Need, arn
+from ebbtide_sandbox.iam.needs import Need, arn, request_tags
 
 _ON_CLUSTER = {
     "DeleteCluster",
@@ -111,7 +111,7 @@ def _service_part_needs(action: str, part: str) -> Iterator[Need]:
 
 def _tag_context(params: Json) -> Json:
     tags = {tag.get("key"): tag.get("value", "") for tag in params.get("tags") or []}
-    return {"aws:TagKeys": params.get("tagKeys") or list(tags), **{f"aws:RequestTag/{k}": v for k, v in tags.items()}}
+    return request_tags(tags, params.get("tagKeys"))
 
 
 def _infrastructure_roles(value: Any) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The permissions that a call needs, for every service but ECS."""
+"""The permissions that a call needs, for every service that has no file of its own here."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,6 +13,7 @@ class Need:
     action: str
     resource: str = "*"
     context: Context = field(default_factory=dict)
+    probed: bool = False  # The service tries it as the caller, and reports a lack as a fault in the request.
 
 
 _PREFIXES = {"stepfunctions": "states", "elbv2": "elasticloadbalancing", "elb": "elasticloadbalancing"}
@@ -45,7 +46,6 @@ _RESOURCES = {
     "sqs": {"QueueName": "{}"},
     "sns": {"TopicArn": "{}"},
     "lambda": {"FunctionName": "function:{}"},
-    "logs": {"logGroupName": "log-group:{}:*", "logGroupIdentifier": "log-group:{}:*"},
     "ecr": {"repositoryName": "repository/{}", "repositoryNames": "repository/{}"},
     "iam": {"RoleName": "role/{}"},
     "secretsmanager": {"SecretId": "secret:{}-AbCdEf"},
@@ -59,6 +59,15 @@ _TRANSACTION_ACTIONS = {"Put": "PutItem", "Update": "UpdateItem", "Delete": "Del
 
 def arn(service: str, resource: str) -> str:
     return f"arn:aws:{service}:{'' if service == 'iam' else REGION}:{ACCOUNT}:{resource}"
+
+
+def request_tags(tags: dict[str, str] | None, removed_keys: list[str] | None) -> Json:
+    given = {f"aws:RequestTag/{key}": value for key, value in (tags or {}).items()}
+    return {"aws:TagKeys": removed_keys or list(tags or {}), **given}
+
+
+def resource_tags(tags: dict[str, str]) -> Json:
+    return {f"aws:ResourceTag/{key}": value for key, value in tags.items()}
 
 
 def needs_of(call: Call) -> Iterator[Need]:
@@ -86,8 +95,6 @@ def _resources(service: str, params: Json) -> list[str]:
         return [arn("sqs", params["QueueUrl"].rpartition("/")[2])]
     if service == "dynamodb" and "IndexName" in params:
         return [f"{_arn_of(service, 'table/{}', params['TableName'])}/index/{params['IndexName']}"]
-    if service == "logs" and "logStreamName" in params and "logGroupName" in params:
-        return [arn(service, f"log-group:{params['logGroupName']}:log-stream:{params['logStreamName']}")]
     for key, shape in _RESOURCES.get(service, {}).items():
         if named := params.get(key):
             return [_arn_of(service, shape, name) for name in ([named] if isinstance(named, str) else named)]

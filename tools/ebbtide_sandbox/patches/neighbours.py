@@ -1,23 +1,16 @@
 """Makes moto's other services use the sandbox's functions and ECS model in place of Docker and moto's ECS."""
 
-from collections.abc import Callable
 from typing import Any
 
-from moto.applicationautoscaling.models import ApplicationAutoscalingBackend
 from moto.awslambda.models import LambdaFunction
 from moto.elbv2.models import ELBv2Backend, FakeHealthStatus
 
-from ebbtide_sandbox.calls import AwsFault, Json
+from ebbtide_sandbox.calls import Json
 from ebbtide_sandbox.functions import Functions
 from ebbtide_sandbox.patches.patcher import Patcher
 
 
-def apply(
-    patcher: Patcher,
-    functions: Functions,
-    has_service: Callable[[str, str], bool],
-    target_health: dict[str, dict[tuple[str, int], Json]],
-) -> None:
+def apply(patcher: Patcher, functions: Functions, target_health: dict[str, dict[tuple[str, int], Json]]) -> None:
     def invoke(function: Any, body: str | bytes, request_headers: Any, response_headers: Any) -> bytes:
         payload = (body.decode() if isinstance(body, bytes) else body) or "{}"
         if request_headers.get("x-amz-invocation-type") == "Event":
@@ -28,14 +21,7 @@ def apply(
             response_headers["x-amz-function-error"] = "Unhandled"
         return invocation.reply.encode()
 
-    def require_service(_: Any, resource_id: str) -> bool:
-        parts = resource_id.split("/")
-        if len(parts) != 3 or not has_service(parts[1], parts[2]):
-            raise AwsFault("ValidationException", f"ECS service doesn't exist: {resource_id}")
-        return True
-
     patcher.set(LambdaFunction, "invoke", invoke)
-    patcher.set(ApplicationAutoscalingBackend, "_ecs_service_exists_for_target", require_service)
 
     @patcher.around(ELBv2Backend, "describe_target_health")
     def describe_health(original: Any, elb: Any, group: str, targets: list[Json] | None) -> Any:

@@ -1,0 +1,1 @@
+"""A model of Application Auto Scaling for ECS services."""
