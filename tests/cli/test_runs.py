@@ -133,6 +133,12 @@ def test_ctrl_c_detaches_and_its_advice_follows_the_run_again(sandbox, ebbtide_j
     assert ebbtide_json(*shlex.split(advice))["outcome"] == "SUCCEEDED"
 
 
+def test_the_advice_after_ctrl_c_leads_to_the_same_region(sandbox, interrupted, web_file):
+    said = interrupted("deploy", web_file(), "--region", "us-east-1").stderr
+
+    assert "--follow --region us-east-1`" in said and "`ebbtide cancel shop --region us-east-1`" in said
+
+
 def test_cancel_stops_a_detached_run(sandbox, ebbtide, ebbtide_json, interrupted, web_file):
     ebbtide("deploy", web_file())
     interrupted("deploy", web_file(tag="2"))

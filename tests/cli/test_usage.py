@@ -1,6 +1,8 @@
 """What the CLI does before it reaches an installation, or when it cannot."""
 
 import json
+import os
+import re
 import socket
 import subprocess
 import sys
@@ -40,6 +42,9 @@ def cloudformation_refuses(monkeypatch):
     class Refusal(BaseHTTPRequestHandler):
         def do_POST(self):
             self.rfile.read(int(self.headers["Content-Length"]))
+            self.server.signers.append(
+                re.search(r"Credential=(\w+)/\d+/([^/]+)/", self.headers["Authorization"]).groups()
+            )
             self.send_response(400)
             self.end_headers()
             self.wfile.write(self.server.body.encode())
@@ -50,8 +55,10 @@ def cloudformation_refuses(monkeypatch):
     def answer(code, message):
         server.body = f"<ErrorResponse><Error><Code>{code}</Code><Message>{message}</Message></Error></ErrorResponse>"
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
+        return server.signers
 
     with HTTPServer(("127.0.0.1", 0), Refusal) as server:
+        server.signers = []  # The key and the Region of each call.
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield answer
         server.shutdown()
@@ -118,6 +125,7 @@ def test_the_schema_describes_a_request(ebbtide):
         ("teardown shop --yes --timeout-seconds 0", "timeoutSeconds"),
         ("teardown shop --adopt", "--adopt"),
         ("status Shop", "lower-case"),
+        ("teardown shop --yes --profile=", "It is empty"),
     ],
 )
 def test_bad_input_exits_2_with_its_cause_and_a_rejected_result(ebbtide, monkeypatch, arguments, cause):
@@ -130,8 +138,8 @@ def test_bad_input_exits_2_with_its_cause_and_a_rejected_result(ebbtide, monkeyp
     assert cause in ran.stderr
 
 
-def one_sentence(ebbtide):
-    ran = ebbtide("status", "--json", exits=1)
+def one_sentence(ebbtide, *arguments):
+    ran = ebbtide("status", *arguments, "--json", exits=1)
     (sentence,) = ran.stderr.splitlines()
     assert json.loads(ran.stdout) == {"error": sentence}
     return sentence
@@ -169,13 +177,65 @@ def test_a_refusal_by_aws_is_one_sentence(ebbtide, monkeypatch, cloudformation_r
     assert cause in one_sentence(ebbtide)
 
 
-def test_aws_region_wins_as_it_does_in_the_aws_cli(ebbtide, monkeypatch):
+def test_aws_region_wins_as_it_does_in_the_aws_cli(ebbtide, monkeypatch, cloudformation_refuses):
+    signers = cloudformation_refuses("AccessDenied", "No")
     monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
     monkeypatch.setenv("AWS_REGION", "eu-west-1")
 
     ebbtide("status", exits=1)
 
-    assert calls.client("cloudformation", 3).meta.region_name == "eu-west-1"
+    assert signers == [("testing", "eu-west-1")]
+    assert os.environ["AWS_DEFAULT_REGION"] == "us-east-1"
+
+
+@pytest.fixture
+def profiles(monkeypatch, tmp_path):
+    keys = "aws_access_key_id = prodkey\naws_secret_access_key = testing\n"
+    (tmp_path / "config").write_text(f"[profile prod]\n{keys}region = eu-north-1\n[profile nowhere]\n{keys}")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    monkeypatch.delenv("AWS_DEFAULT_REGION")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "environment", "signer"),
+    [
+        ("--profile prod", {}, ("prodkey", "eu-north-1")),
+        ("--profile prod", {"AWS_PROFILE": "absent", "AWS_REGION": "eu-west-1"}, ("prodkey", "eu-west-1")),
+        ("--region us-west-2", {"AWS_REGION": "eu-west-1"}, ("testing", "us-west-2")),
+    ],
+)
+def test_profile_and_region_win_over_the_environment(
+    ebbtide, profiles, cloudformation_refuses, arguments, environment, signer
+):
+    signers = cloudformation_refuses("AccessDenied", "No")
+
+    ebbtide("status", *arguments.split(), env=environment, exits=1)
+
+    assert signers == [signer]
+
+
+@pytest.mark.parametrize("name", sorted(set(main.commands) - {"validate", "schema", "demo", "sandbox"}))
+def test_every_command_that_reaches_aws_uses_the_profile_and_region(
+    ebbtide, profiles, cloudformation_refuses, web_file, name
+):
+    signers = cloudformation_refuses("AccessDenied", "No")
+    arguments = {"plan": [web_file()], "deploy": [web_file()], "import": ["--cluster", "shop"], "doctor": []}
+
+    ebbtide(name, *arguments.get(name, ["shop"]), "--profile", "prod", "--region", "us-west-2", exits=1)
+
+    assert signers == [("prodkey", "us-west-2")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--profile prdo", "no AWS profile named prdo"),
+        ("--profile nowhere", "No AWS Region"),
+        ("--region eu_west", "eu_west"),
+    ],
+)
+def test_a_wrong_profile_or_region_is_one_sentence(ebbtide, profiles, arguments, cause):
+    assert cause in one_sentence(ebbtide, *arguments.split())
 
 
 def test_the_cli_loads_neither_the_sandbox_nor_powertools():

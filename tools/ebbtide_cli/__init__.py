@@ -1,1 +1,1 @@
-"""The command line: a thin client of an installation."""
+"""The command line: it parses flags, calls `ebbtide.client`, and shows what comes back."""

@@ -7,11 +7,12 @@ from typing import NoReturn
 
 import click
 
+from ebbtide.client import InvalidRequest
 from ebbtide.model.errors import Rejected, Stop
 from ebbtide.model.request import STACK_NAME
 from ebbtide.model.result import Problem, Result
 from ebbtide_cli import output, report
-from ebbtide_cli.errors import Detached, Trouble, _RejectedFile, plain_errors
+from ebbtide_cli.errors import Detached, Trouble, plain_errors
 
 INTERRUPTED = 130
 
@@ -38,6 +39,7 @@ class Command(click.Command):
                 output.show_json(_usage_result(ctx, error).to_json())
             raise
         except Stop as stop:
+            output.show(*getattr(stop, "__notes__", ()), stderr=True)
             result = _local_result(ctx, stop)
             if wants_json or ctx.params.get("markdown"):
                 finish(result, as_json=wants_json, markdown=not wants_json)
@@ -78,7 +80,7 @@ def _local_result(ctx: click.Context, stop: Stop) -> Result:
     """For a request that never left this machine, and so has no run."""
     stack = ctx.params.get("stack")
     action = "deploy" if ctx.info_name in ("plan", "validate") else str(ctx.info_name)
-    if isinstance(stop, _RejectedFile):
+    if isinstance(stop, InvalidRequest):
         stack = stack or stop.stack
         action = stop.action or action
     request_id = ctx.params.get("request_id")
@@ -94,5 +96,5 @@ def _local_result(ctx: click.Context, stop: Stop) -> Result:
         started_at=now,
         finished_at=now,
         problems=stop.problems,
-        warnings=stop.warnings if isinstance(stop, _RejectedFile) else [],
+        warnings=stop.warnings if isinstance(stop, InvalidRequest) else [],
     )

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
+from ebbtide.client import Client
 from ebbtide.model.base import Json
-from ebbtide.model.result import Moment, Outcome, Result
+from ebbtide.model.result import Outcome, Result
 from ebbtide_cli import output, progress, report, sandboxing
 from ebbtide_cli.command import Command
 from ebbtide_cli.errors import Trouble
-from ebbtide_cli.installation import Installation, Watcher
 from ebbtide_cli.request_files import load_request
 
 _MISSING_IMAGE = "123456789012.dkr.ecr.us-east-1.amazonaws.com/shop/web:missing"
@@ -21,7 +21,7 @@ def demo() -> None:
     """Watch a stack deploy, fail, recover and go, with no AWS account."""
     with sandboxing.throw_away({}) as sandbox:
         output.show("Ebbtide's real state machines and functions, on a simulated AWS account. All times are virtual.")
-        tour = _Tour(Installation())
+        tour = _Tour(Client())
         tour.step("Deploy events/shop.yaml: a cluster, a migration, an API, then the web front.")
         tour.send("shop.yaml", Outcome.SUCCEEDED)
 
@@ -60,26 +60,24 @@ def examples() -> Path:
     return next(root / "events" for root in roots if (root / "events" / "shop.yaml").is_file())
 
 
-class _Tour(Watcher):
-    def __init__(self, installation: Installation) -> None:
-        self._installation = installation
+class _Tour:
+    def __init__(self, client: Client) -> None:
+        self._client = client
         self._steps = 0
 
     def step(self, narration: str) -> None:
         self._steps += 1
         output.show("", output.line((f"{self._steps}. {narration}", "bold cyan")))
 
-    def saw(self, moment: Moment) -> None:
-        output.show(progress.moment_line(moment))
-
-    def poll_seconds(self, waited: float) -> float:
-        return 30  # Virtual waiting is free, and a look is not.
-
     def send(self, name: str, expected: Outcome, overrides: Json | None = None) -> Result:
         # The examples' subnets, roles and images exist in no account.
         unchecked = {} if name == "teardown.json" else {"options": {"preflight": False}}
         request = load_request(examples() / name, {}, unchecked | (overrides or {}))
-        result = self._installation.follow(self._installation.submit(request), self)
+        run = self._client.submit(request)
+        # Virtual waiting is free, and a look is not.
+        result = self._client.wait(
+            run, poll_seconds=30, on_progress=lambda each: output.show(progress.moment_line(each))
+        )
         # The timeline has just told of each change.
         output.show(*report.result_lines(result.model_copy(update={"changes": []})))
         if result.outcome != expected:

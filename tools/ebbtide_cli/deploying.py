@@ -1,20 +1,16 @@
 """The commands that read a request file: validate, plan, deploy, and the file's schema."""
 
-import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ebbtide.decisions.intake.reader import read_request
+from ebbtide.client import Client, Result
 from ebbtide.model.base import Json
-from ebbtide.model.request import Request
-from ebbtide.model.result import Problem
 from ebbtide_cli import flags, output, progress, report, sandboxing
+from ebbtide_cli._target import Target
 from ebbtide_cli.command import Command, finish
-from ebbtide_cli.errors import _RejectedFile
-from ebbtide_cli.installation import Installation
-from ebbtide_cli.request_files import _load_with_warnings, load_request
 from ebbtide_cli.request_schema import request_schema
 
 _FILE = click.Path(path_type=Path, readable=False, allow_dash=True)
@@ -37,8 +33,9 @@ def validate(file: Path, stack: str | None, as_json: bool) -> None:
 
     With --json, print the request as it would be sent, environment values included.
     """
-    request, warnings = _load_with_warnings(file, os.environ, flags.given({"stack": stack}))
-    for warning in warnings:
+    checked = Client.validate(file, stack=stack)
+    request = checked.request
+    for warning in checked.warnings:
         output.show(*report.problem_lines(warning, "Warning: ", "yellow"), stderr=as_json)
     if as_json:
         output.show_json(request.to_wire())
@@ -58,15 +55,23 @@ def validate(file: Path, stack: str | None, as_json: bool) -> None:
 @_stack
 @_images
 @flags.request("deploy", without=("dry_run",))
+@flags._account
 @click.option("--markdown", is_flag=True, help="Print the plan as a comment for a pull request.")
 def plan(
-    file: Path | None, images: tuple[str, ...], installation: str, as_json: bool, markdown: bool, **given: Any
+    file: Path | None,
+    images: tuple[str, ...],
+    installation: str,
+    profile: str | None,
+    region: str | None,
+    as_json: bool,
+    markdown: bool,
+    **given: Any,
 ) -> None:
     """Show what a deploy would change. Changes nothing."""
     if as_json and markdown:
         raise click.UsageError("Choose one of --json and --markdown.")
-    request = _request(file, images, flags.given(given | {"dry_run": True}))
-    finish(progress.run(Installation(installation), request), as_json=as_json, markdown=markdown)
+    result = _deploy(Target(installation, profile, region), file, images, given | {"dry_run": True})
+    finish(result, as_json=as_json, markdown=markdown)
 
 
 @click.command(cls=Command)
@@ -74,16 +79,25 @@ def plan(
 @_stack
 @_images
 @flags.request("deploy")
+@flags._account
 @click.option("--sandbox", is_flag=True, help="Rehearse in a throw-away sandbox, without AWS and without preflight.")
 def deploy(
-    file: Path | None, images: tuple[str, ...], installation: str, as_json: bool, sandbox: bool, **given: Any
+    file: Path | None,
+    images: tuple[str, ...],
+    installation: str,
+    profile: str | None,
+    region: str | None,
+    as_json: bool,
+    sandbox: bool,
+    **given: Any,
 ) -> None:
     """Make a stack what FILE says, and follow the run to its verdict."""
     if not sandbox:
-        request = _request(file, images, flags.given(given))
-        finish(progress.run(Installation(installation), request), as_json=as_json)
-    request = _request(file, images, flags.given(given | {"preflight": False}))
-    if request.images:
+        finish(_deploy(Target(installation, profile, region), file, images, given), as_json=as_json)
+    _check_source(file, images, given)
+    options = flags._keywords(given | {"preflight": False})
+    request = Client.validate(file, action="deploy", **options).request if file else None
+    if request is None or request.images:
         raise click.UsageError("A sandbox starts empty, so it has no stack whose images could change. Give it a FILE.")
     finish(sandboxing.rehearse(request), as_json=as_json)
 
@@ -95,20 +109,20 @@ def schema(as_json: bool) -> None:
     output.show_json(request_schema())
 
 
-def _request(file: Path | None, images: tuple[str, ...], overrides: Json) -> Request:
+def _deploy(target: Target, file: Path | None, images: tuple[str, ...], given: Json) -> Result:
+    _check_source(file, images, given)
+    options = flags._keywords(given)
+    if file:
+        return progress._follow(target, partial(target.client().deploy, file, **options))
+    by_container = _parse_images(images)
+    return progress._follow(target, partial(target.client().deploy_images, images=by_container, **options))
+
+
+def _check_source(file: Path | None, images: tuple[str, ...], given: Json) -> None:
     if file and images:
         raise click.UsageError("--image changes a stack's current request, so it goes with --stack and without a FILE.")
-    if file is None:
-        if not images or "stack" not in overrides:
-            raise click.UsageError("Give a FILE, or --stack NAME with --image FAMILY/CONTAINER=IMAGE.")
-        return read_request(overrides | {"images": _parse_images(images)})
-    request = load_request(file, os.environ, overrides)
-    if request.action != "deploy":
-        evidence = f"This is a {request.action} request, not a deploy."
-        remedy = f"Run `ebbtide {request.action} {request.stack}`."
-        problem = Problem(code="NotForThisAction", resource=f"{file}: action", evidence=evidence, remedy=remedy)
-        raise _RejectedFile(problem, action=request.action, stack=request.stack)
-    return request
+    if file is None and (not images or given["stack"] is None):
+        raise click.UsageError("Give a FILE, or --stack NAME with --image FAMILY/CONTAINER=IMAGE.")
 
 
 def _parse_images(pairs: tuple[str, ...]) -> dict[str, str]:

@@ -1,184 +1,32 @@
-"""`ebbtide doctor`: is this installation in working order? It reads, and sends one dry run."""
+"""`ebbtide doctor`: is this installation in working order?"""
 
 import sys
-import time
-import uuid
-from collections.abc import Callable
-from typing import Literal, NamedTuple
 
 import click
 
-from ebbtide.aws import workflows
-from ebbtide.aws.calls import call, pages
-from ebbtide.model.errors import AwsError
-from ebbtide.model.request import Options, Request
-from ebbtide.model.result import Outcome
+from ebbtide.client import Check
+from ebbtide.client._doctor import Finding
 from ebbtide_cli import flags, output
+from ebbtide_cli._target import Target
 from ebbtide_cli.command import Command
-from ebbtide_cli.errors import Trouble, is_denial
-from ebbtide_cli.installation import OUTPUTS, Installation, describe_stack
+
+__all__ = ["Finding", "doctor"]
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "not checked": "dim"}
-_PROBE_SECONDS = 90
-_CLOSING_SECONDS = 30
-_REPAIR = "Run `sam deploy` again; CloudFormation's drift detection shows what was changed by hand."
-
-
-class Finding(NamedTuple):
-    status: Literal["ok", "warning", "failed", "not checked"]
-    detail: str
 
 
 @click.command(cls=Command)
 @flags.installation
+@flags._account
 @flags.as_json
-def doctor(installation: str, as_json: bool) -> None:
+def doctor(installation: str, profile: str | None, region: str | None, as_json: bool) -> None:
     """Check that an installation works. Changes no stack."""
-    target = Installation(installation)
-    findings = {}
-    for name, check in _CHECKS.items():
-        finding = findings[name] = _attempt(check, target)
-        verdict = (f"{finding.status:<12}", _STYLES[finding.status])
-        output.show(output.line(verdict, (name, "bold"), f": {finding.detail}"), stderr=as_json)
-    healthy = all(finding.status != "failed" for finding in findings.values())
+
+    def show(check: Check) -> None:
+        verdict = (f"{check.status:<12}", _STYLES[check.status])
+        output.show(output.line(verdict, (check.check, "bold"), f": {check.detail}"), stderr=as_json)
+
+    report = Target(installation, profile, region).client().doctor(on_check=show)
     if as_json:
-        checks = [{"check": name, **finding._asdict()} for name, finding in findings.items()]
-        output.show_json({"installation": target.name, "healthy": healthy, "checks": checks})
-    sys.exit(0 if healthy else 1)
-
-
-def _attempt(check: Callable[[Installation], Finding], target: Installation) -> Finding:
-    try:
-        return check(target)
-    except AwsError as error:
-        if is_denial(error):
-            return Finding("not checked", f"You may not call {error.operation}.")
-        return Finding("failed", str(error))
-
-
-def _stack(target: Installation) -> Finding:
-    status = describe_stack(target.name)["StackStatus"]
-    if status in ("CREATE_COMPLETE", "UPDATE_COMPLETE", "IMPORT_COMPLETE"):
-        return Finding("ok", f"{status}, with all {len(OUTPUTS)} outputs.")
-    is_broken = status.endswith("FAILED") or status.startswith("DELETE")
-    return Finding("failed" if is_broken else "warning", f"{status}. See its events in CloudFormation.")
-
-
-def _queue(target: Installation) -> Finding:
-    waiting = _messages(target.outputs["RequestQueueUrl"])
-    source = target.outputs["RequestQueueArn"]
-    mappings = call("lambda", "ListEventSourceMappings", EventSourceArn=source)["EventSourceMappings"]
-    if not any(mapping["State"] in ("Enabled", "Updating") for mapping in mappings):
-        return Finding("failed", f"No enabled event source mapping reads it; {waiting} waiting. {_REPAIR}")
-    return Finding("ok", f"A function reads it; {waiting} waiting.")
-
-
-def _dead_letters(target: Installation) -> Finding:
-    url = target.outputs["DeadLetterQueueUrl"]
-    if count := _messages(url):
-        return Finding("warning", f"{count} waiting. Read them with `aws sqs receive-message --queue-url {url}`.")
-    return Finding("ok", "None.")
-
-
-def _messages(url: str) -> int:
-    name = "ApproximateNumberOfMessages"
-    return int(call("sqs", "GetQueueAttributes", QueueUrl=url, AttributeNames=[name])["Attributes"][name])
-
-
-def _machines(target: Installation) -> Finding:
-    for key in ("DeployStateMachineArn", "TeardownStateMachineArn"):
-        machine = call("stepfunctions", "DescribeStateMachine", stateMachineArn=target.outputs[key])
-        if machine["status"] != "ACTIVE":
-            return Finding("failed", f"{machine['name']} is {machine['status']}. {_REPAIR}")
-    return Finding("ok", "Both are ACTIVE.")
-
-
-def _rules(target: Installation) -> Finding:
-    resources = pages(
-        "cloudformation", "ListStackResources", "StackResourceSummaries", token="NextToken", StackName=target.name
-    )
-    names = [each["PhysicalResourceId"] for each in resources if each["ResourceType"] == "AWS::Events::Rule"]
-    if not names:
-        return Finding("failed", f"The stack has none. {_REPAIR}")
-    if off := [name for name in names if call("events", "DescribeRule", Name=name)["State"] == "DISABLED"]:
-        return Finding("failed", f"Disabled: {', '.join(off)}. Enable each with `aws events enable-rule --name NAME`.")
-    return Finding("ok", f"All {len(names)} are enabled.")
-
-
-def _table(target: Installation) -> Finding:
-    status = call("dynamodb", "DescribeTable", TableName=target.outputs["TableName"])["Table"]["TableStatus"]
-    return Finding("ok" if status in ("ACTIVE", "UPDATING") else "failed", f"{status}.")
-
-
-def _bucket(target: Installation) -> Finding:
-    call("s3", "HeadBucket", Bucket=target.outputs["BucketName"])
-    return Finding("ok", "It exists.")
-
-
-def _service_linked_role(_: Installation) -> Finding:
-    try:
-        call("iam", "GetRole", RoleName="AWSServiceRoleForECS")
-    except AwsError as error:
-        if error.code != "NoSuchEntity":
-            raise
-        command = "aws iam create-service-linked-role --aws-service-name ecs.amazonaws.com"
-        return Finding("warning", f"Missing, as in an account that has never used ECS. Run `{command}`.")
-    return Finding("ok", "It exists.")
-
-
-def _runs(target: Installation) -> Finding:
-    # Locks are read first: a run that ends between the two reads must not look like a lock without a run.
-    locks = [(head.stack, head.lock_run_id) for head in target.store.stacks.all() if head.is_locked(time.time())]
-    runs = target.store.runs.open_runs()
-    running = {run.run_id for run in runs if _is_running(run.execution_arn)}
-    stuck = {(run.stack, run.run_id) for run in target.store.runs.open_runs() if run in runs}
-    stuck |= {
-        (stack, run_id) for stack, run_id in locks if run_id and target.store.stacks.head(stack).is_held_by(run_id)
-    }
-    if names := sorted(f"{run_id} of {stack}" for stack, run_id in stuck if run_id not in running):
-        detail = f"Open or holding a lock without a running execution: {', '.join(names)}."
-        return Finding("warning", f"{detail} The sweep ends such runs; if they stay, read the Sweep function's log.")
-    return Finding("ok", f"{len(running)} in progress, none stuck.")
-
-
-def _is_running(execution_arn: str) -> bool:
-    return (workflows.describe_execution(execution_arn) or {}).get("status") == "RUNNING"
-
-
-def _probe(target: Installation) -> Finding:
-    request = Request(action="teardown", stack=f"doctor-{uuid.uuid4().hex[:12]}", options=Options(dry_run=True))
-    try:
-        result = target.follow(target.submit(request), patience=_PROBE_SECONDS)
-    except Trouble:
-        return Finding("failed", f"A dry run got no answer in {_PROBE_SECONDS} s. Read the OnRequest function's log.")
-    if result.outcome != Outcome.PLANNED:
-        evidence = " ".join(problem.evidence for problem in result.problems)
-        return Finding("failed", f"A dry run ended {result.outcome}: {evidence} ({result.execution_arn})")
-    return _probe_events(target, request.stack, result.run_id)
-
-
-def _probe_events(target: Installation, stack: str, run_id: str) -> Finding:
-    """A run is closed just after its result is stored, once EventBridge has answered."""
-    for _ in range(_CLOSING_SECONDS):
-        record = target.store.runs.get(stack, run_id)
-        if record and record.event_refusal:
-            remedy = "Check that no service control policy or permissions boundary denies events:PutEvents."
-            return Finding("failed", f"Runs work, but EventBridge refused {record.event_refusal} {remedy}")
-        if record and record.outcome:
-            return Finding("ok", "A dry run went from the queue to its result, and published its events.")
-        time.sleep(1)
-    return Finding("warning", "A dry run got its result, but EventBridge has not taken its Run Finished event yet.")
-
-
-_CHECKS: dict[str, Callable[[Installation], Finding]] = {
-    "CloudFormation stack": _stack,
-    "request queue": _queue,
-    "dead letters": _dead_letters,
-    "state machines": _machines,
-    "event rules": _rules,
-    "table": _table,
-    "bucket": _bucket,
-    "ECS service-linked role": _service_linked_role,
-    "runs and locks": _runs,
-    "end to end": _probe,
-}
+        output.show_json(report.to_json())
+    sys.exit(0 if report.healthy else 1)

@@ -26,6 +26,23 @@ installation = click.option(
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
 
 
+def _account(function: F) -> F:
+    """Add the flags of every command that reaches AWS."""
+    helps = {
+        "--region": "The AWS Region, instead of AWS_REGION or the profile's.",
+        "--profile": "The AWS profile, instead of AWS_PROFILE or keys in the environment.",
+    }
+    for flag, text in helps.items():
+        function = click.option(flag, metavar="NAME", callback=_not_empty, help=text)(function)
+    return function
+
+
+def _not_empty(_context: click.Context, _parameter: click.Parameter, value: str | None) -> str | None:
+    if value == "":  # A script's unset variable must not send the request to the default account.
+        raise click.BadParameter("It is empty.")
+    return value
+
+
 def stack_name(_context: click.Context, _parameter: click.Parameter, value: str | None) -> str | None:
     if value is not None and not re.fullmatch(STACK_NAME, value):
         raise click.BadParameter(f"{value!r} is not 1 to 40 lower-case letters, digits and hyphens.")
@@ -57,12 +74,20 @@ def request(action: str, *, without: tuple[str, ...] = ()) -> Callable[[F], F]:
 def given(flags: Json) -> Json:
     """The part of a request that the flags spell out. A flag that was not given is not sent."""
     fields: Json = {}
-    for name, value in flags.items():
-        if value is not None and value != ():
-            place = fields.setdefault("options", {}) if name in Options.model_fields else fields
-            # An empty item is the only way to say "an empty list" with a repeatable flag.
-            place[to_camel(name)] = [item for item in value if item] if isinstance(value, tuple) else value
+    for name, value in _keywords(flags).items():
+        place = fields.setdefault("options", {}) if name in Options.model_fields else fields
+        place[to_camel(name)] = value
     return fields
+
+
+def _keywords(flags: Json) -> Json:
+    """Return the flags that were given, as keyword arguments for the client."""
+    # An empty item is the only way to say "an empty list" with a repeatable flag.
+    return {
+        name: [item for item in value if item] if isinstance(value, tuple) else value
+        for name, value in flags.items()
+        if value is not None and value != ()
+    }
 
 
 def _option_flag(name: str) -> Callable[[Any], Any]:

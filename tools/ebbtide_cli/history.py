@@ -1,15 +1,14 @@
 """`ebbtide history`: a stack's runs, or the story of one."""
 
-from itertools import islice
+from functools import partial
 
 import click
 
+from ebbtide.client import RunDetails, RunSummary
 from ebbtide.model.base import Json
-from ebbtide.model.records import RunRecord
 from ebbtide_cli import flags, output, progress, report
+from ebbtide_cli._target import Target
 from ebbtide_cli.command import Command, finish
-from ebbtide_cli.errors import Trouble
-from ebbtide_cli.installation import Installation
 
 
 @click.command(cls=Command)
@@ -18,32 +17,30 @@ from ebbtide_cli.installation import Installation
 @click.option("--follow", is_flag=True, help="Follow the run (by default the latest) and exit with its code.")
 @click.option("--limit", type=click.IntRange(1, 100_000), default=20, metavar="N", help="Runs to list. [default: 20]")
 @flags.installation
+@flags._account
 @flags.as_json
-def history(stack: str, run_id: str | None, follow: bool, limit: int, installation: str, as_json: bool) -> None:
+def history(
+    stack: str,
+    run_id: str | None,
+    follow: bool,
+    limit: int,
+    installation: str,
+    profile: str | None,
+    region: str | None,
+    as_json: bool,
+) -> None:
     """List a stack's runs, newest first, or show one."""
-    target = Installation(installation)
+    target = Target(installation, profile, region)
+    client = target.client()
     if follow:
-        finish(progress.watch(target, stack, _find(target, stack, run_id).execution_arn), as_json=as_json)
+        finish(progress._follow(target, partial(client.follow, stack, run_id), shows_dry_runs=True), as_json=as_json)
     if run_id is None:
-        _show_runs(stack, list(islice(target.store.runs.history(stack), limit)), as_json=as_json)
+        _show_runs(stack, client.history(stack, limit=limit), as_json=as_json)
     else:
-        _show_run(target, _find(target, stack, run_id), as_json=as_json)
+        _show_run(client.describe_run(stack, run_id), as_json=as_json)
 
 
-def _find(target: Installation, stack: str, run_id: str | None) -> RunRecord:
-    runs = target.store.runs
-    if run_id is not None:
-        if run := runs.get(stack, run_id):
-            return run
-        raise Trouble(f"The stack {stack} has no run {run_id}: `ebbtide history {stack}` lists its runs.")
-    # A plan or a freeze may have come and gone since the run that is worth waiting for.
-    still_open = runs.open_runs(stack)
-    if run := still_open[-1] if still_open else next(runs.history(stack), None):
-        return run
-    raise Trouble(f"The stack {stack} has no run yet.")
-
-
-def _show_runs(stack: str, runs: list[RunRecord], *, as_json: bool) -> None:
+def _show_runs(stack: str, runs: list[RunSummary], *, as_json: bool) -> None:
     if as_json:
         output.show_json({"stack": stack, "runs": [_summary(run) for run in runs]})
     elif not runs:
@@ -55,7 +52,7 @@ def _show_runs(stack: str, runs: list[RunRecord], *, as_json: bool) -> None:
                 output.moment_in_time(run.started_at),
                 run.action,
                 (run.outcome or "running", report.outcome_style(run.outcome)),
-                "" if run.finished_at is None else output.duration(run.finished_at - run.started_at),
+                "" if run.finished_at is None else output.duration((run.finished_at - run.started_at).total_seconds()),
                 run.reason or "",
             )
             for run in runs
@@ -63,9 +60,10 @@ def _show_runs(stack: str, runs: list[RunRecord], *, as_json: bool) -> None:
         output.show(output.table(("Run", "Started", "Action", "Outcome", "Took", "Reason"), rows))
 
 
-def _show_run(target: Installation, run: RunRecord, *, as_json: bool) -> None:
-    result = target.store.documents.result(run.result_id)
-    timeline = target.store.documents.timeline(run.result_id)
+def _show_run(details: RunDetails, *, as_json: bool) -> None:
+    run = details.run
+    timeline = details.timeline
+    result = details.result
     if as_json:
         output.show_json({"run": _summary(run), "timeline": timeline.to_json(), "result": result and result.to_json()})
         return
@@ -82,7 +80,7 @@ def _show_run(target: Installation, run: RunRecord, *, as_json: bool) -> None:
         output.show(f"{run.outcome}; its result is no longer kept." if run.outcome else "Still running: add --follow.")
 
 
-def _summary(run: RunRecord) -> Json:
+def _summary(run: RunSummary) -> Json:
     return {
         "runId": run.run_id,
         "action": run.action,

@@ -1,6 +1,5 @@
 """The `ebbtide` command."""
 
-import os
 from typing import Any
 
 import click
@@ -47,6 +46,3 @@ def main() -> None:
 
     New here? `ebbtide demo` shows it at work, with no AWS account.
     """
-    # The AWS CLI prefers AWS_REGION, and boto3 does not read it.
-    if region := os.environ.get("AWS_REGION"):
-        os.environ["AWS_DEFAULT_REGION"] = region

@@ -1,36 +1,40 @@
 """The commands that need only a stack's name: teardown, rollback, cancel, freeze, unfreeze and disown."""
 
 import sys
+from functools import partial
 from typing import Any
 
 import click
 
-from ebbtide.decisions.intake.reader import read_request
-from ebbtide.model.base import Json
+from ebbtide.client import Client
 from ebbtide.model.errors import Cancelled
-from ebbtide.model.request import Request
 from ebbtide.model.result import Outcome, Problem
 from ebbtide_cli import flags, output, progress, report
+from ebbtide_cli._target import Target
 from ebbtide_cli.command import Command, finish
 from ebbtide_cli.errors import refusal
-from ebbtide_cli.installation import Installation
 
 
 @click.command(cls=Command)
 @flags.stack
 @flags.request("teardown")
+@flags._account
 @click.option("--yes", "-y", is_flag=True, help="Do not show what would go, and do not ask.")
-def teardown(installation: str, as_json: bool, yes: bool, **given: Any) -> None:
+def teardown(
+    installation: str, profile: str | None, region: str | None, as_json: bool, yes: bool, **given: Any
+) -> None:
     """Remove everything that a stack owns."""
-    request = _request("teardown", given)
-    target = Installation(installation)
+    options = flags._keywords(given)
+    request = Client.validate({"action": "teardown"}, **options).request  # A mistake is reported before the question.
+    target = Target(installation, profile, region)
+    send = partial(target.client().teardown, **options)
     if not yes and not request.options.dry_run:
-        preview = progress.run(target, _request("teardown", given | {"dry_run": True, "request_id": None}))
+        preview = progress._follow(target, partial(send, dry_run=True, request_id=None))
         if preview.outcome != Outcome.PLANNED:
             finish(preview, as_json=as_json)
         output.show(*report.result_lines(preview), stderr=True)
         _confirm(request.stack)
-    finish(progress.run(target, request), as_json=as_json)
+    finish(progress._follow(target, send), as_json=as_json)
 
 
 def can_ask() -> bool:
@@ -47,17 +51,15 @@ def _confirm(stack: str) -> None:
         raise Cancelled(Problem(code="NotConfirmed", resource=resource, evidence="The answer was no.", remedy=remedy))
 
 
-def _request(action: str, given: Json) -> Request:
-    return read_request({"action": action, **flags.given(given)})
-
-
 def _command(action: str, summary: str) -> click.Command:
     @click.command(action, cls=Command, help=summary)
     @flags.stack
     @flags.request(action)
-    def command(installation: str, as_json: bool, **given: Any) -> None:
-        request = _request(action, given)
-        finish(progress.run(Installation(installation), request), as_json=as_json)
+    @flags._account
+    def command(installation: str, profile: str | None, region: str | None, as_json: bool, **given: Any) -> None:
+        target = Target(installation, profile, region)
+        send = partial(getattr(target.client(), action), **flags._keywords(given))
+        finish(progress._follow(target, send), as_json=as_json)
 
     return command
 

@@ -1,16 +1,16 @@
 """A run's progress on stderr: a live table in a terminal, a line for each change elsewhere."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import UTC
 from shlex import quote
 
 from rich.live import Live
 from rich.text import Text
 
-from ebbtide.model.request import Request
-from ebbtide.model.result import Moment, Result
+from ebbtide.client import Client, Moment, Request, Result, RunHandle
 from ebbtide_cli import output
+from ebbtide_cli._target import Target
 from ebbtide_cli.errors import Detached, Trouble, plain_errors
 from ebbtide_cli.installation import Installation, Watcher
 
@@ -44,8 +44,40 @@ class LiveTable(Lines):
         self._live.update(output.table(("Resource", "Since", "Status"), rows), refresh=True)
 
 
+def _follow(target: Target, send: Callable[..., Result], *, shows_dry_runs: bool = False) -> Result:
+    """Call a method of the client that waits for a run, and show its progress. A new plan has none worth showing."""
+    with ExitStack() as screen:
+        display: Lines | None = None
+
+        def on_run(run: RunHandle) -> None:
+            nonlocal display
+            if run.is_dry_run and not shows_dry_runs:
+                return
+            # Until the request is sent there is nothing to show, and no run to come back to.
+            display = display or screen.enter_context(_watching(target, run.stack))
+            if run.run_id:
+                display.started(run.run_id)
+
+        def on_progress(moment: Moment) -> None:
+            if display:
+                display.saw(moment)
+
+        return send(on_run=on_run, on_progress=on_progress)
+
+
+def _follow_locally(client: Client, request: Request) -> Result:
+    """As `_follow`, in a sandbox that ends with this process, so that there is no run to come back to."""
+    with _display() as display:
+
+        def on_run(run: RunHandle) -> None:
+            if run.run_id:
+                display.started(run.run_id)
+
+        return client.deploy(request, on_run=on_run, on_progress=display.saw)
+
+
 def run(installation: Installation, request: Request) -> Result:
-    """Submit a request and show its progress. A plan has none worth showing."""
+    """As `_follow`, for a program that holds an `Installation`. So are `run_locally` and `watch`."""
     execution_arn = installation.submit(request)
     if request.options.dry_run:
         return installation.follow(execution_arn)
@@ -53,22 +85,27 @@ def run(installation: Installation, request: Request) -> Result:
 
 
 def run_locally(installation: Installation, request: Request) -> Result:
-    """As `run`, in a sandbox that ends with this process, so that there is no run to come back to."""
     with _display() as display:
         return installation.follow(installation.submit(request), display)
 
 
 def watch(installation: Installation, stack: str, execution_arn: str) -> Result:
+    with _watching(Target(installation.name), stack) as display, plain_errors():
+        return installation.follow(execution_arn, display)
+
+
+@contextmanager
+def _watching(target: Target, stack: str) -> Iterator[Lines]:
+    """Show a run, and say how to come back to it if the watching ends first."""
     with _display() as display:
         try:
-            with plain_errors():
-                return installation.follow(execution_arn, display)
+            yield display
         except KeyboardInterrupt:
-            again = _follow_command(installation, stack, display.run_id)
-            stop = f"ebbtide cancel {stack}{_installation_flag(installation)}"
+            again = _follow_command(target, stack, display.run_id)
+            stop = f"ebbtide cancel {stack}{target.as_flags()}"
             raise Detached(f"Detached; the run goes on. Follow it with `{again}`, or stop it with `{stop}`.") from None
         except Trouble as trouble:
-            again = _follow_command(installation, stack, display.run_id)
+            again = _follow_command(target, stack, display.run_id)
             raise Trouble(f"{trouble} The outcome is not known yet: see `{again}`.") from None
 
 
@@ -82,13 +119,9 @@ def _display() -> Iterator[Lines]:
         yield Lines()
 
 
-def _follow_command(installation: Installation, stack: str, run_id: str | None) -> str:
+def _follow_command(target: Target, stack: str, run_id: str | None) -> str:
     which = f" --run {quote(run_id)}" if run_id else ""
-    return f"ebbtide history {stack}{which} --follow{_installation_flag(installation)}"
-
-
-def _installation_flag(installation: Installation) -> str:
-    return "" if installation.name == "ebbtide" else f" --installation {quote(installation.name)}"
+    return f"ebbtide history {stack}{which} --follow{target.as_flags()}"
 
 
 def _clock(moment: Moment) -> str:

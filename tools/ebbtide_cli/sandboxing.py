@@ -12,6 +12,7 @@ import click
 from pydantic import ValidationError
 
 from ebbtide.aws import calls, ecs
+from ebbtide.client import Client
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
 from ebbtide.model.request import Request
@@ -19,7 +20,6 @@ from ebbtide.model.result import Problem, Result
 from ebbtide_cli import output, progress
 from ebbtide_cli.command import Command
 from ebbtide_cli.errors import Trouble
-from ebbtide_cli.installation import Installation
 from ebbtide_cli.request_files import load_document
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def rehearse(request: Request) -> Result:
             ecs.call("CreateCluster", clusterName=request.cluster_name, capacityProviders=["FARGATE", "FARGATE_SPOT"])
             # An ARN would name an account and a Region that the sandbox is not.
             request = request.model_copy(update={"cluster": request.cluster_name})
-        return progress.run_locally(Installation(), request)
+        return progress._follow_locally(Client(), request)
 
 
 @contextmanager

@@ -80,6 +80,7 @@ def test_the_layer_holds_the_product_and_its_pinned_packages_and_nothing_else():
 
     assert installed == {pin.replace("==", "-") for pin in PINS}
     assert importable == direct | for_boto3 | for_pydantic
+    assert not (LAYER / "ebbtide/client").exists()
 
 
 def test_the_layers_one_binary_is_for_lambdas_processor_and_python():

@@ -1,0 +1,149 @@
+"""A stack's status: what the store remembers, next to what ECS runs now."""
+
+import time
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from ebbtide.aws import ecs
+from ebbtide.aws._failures import current_failures
+from ebbtide.client._errors import NotFound
+from ebbtide.client._installation import Installation
+from ebbtide.decisions import live
+from ebbtide.decisions._service_health import LONGEST_QUIET_SECONDS
+from ebbtide.decisions.ownership import Owner, is_own_service
+from ebbtide.decisions.service_changes import drift_of
+from ebbtide.decisions.verdict import launch_failures
+from ebbtide.model.base import Document, Json
+from ebbtide.model.errors import Denied
+from ebbtide.model.journal import Failure, Rollout
+from ebbtide.model.records import StackHead
+from ebbtide.model.result import Drift, Outcome
+
+_FOREIGN = "not owned"
+
+
+class ServiceStatus(Document):
+    service: str
+    health: str
+    task_definition: str | None = None
+    running: int = 0
+    pending: int = 0
+    desired: int = 0
+    causes: list[str] = []
+    """For a service whose tasks keep failing: the code of each cause, and below when the last task failed."""
+    last_failure_at: datetime | None = None
+    serving_task_definition: str | None = None
+    """The revision with the most running tasks. `task_definition` is the newest, and the counts are of all."""
+    rollout_state: str | None = None
+    """ECS's word on the newest deployment, and below its reason and how many of its tasks have failed."""
+    rollout_state_reason: str | None = None
+    failed_tasks: int = 0
+
+
+class StackStatus(Document):
+    stack: str
+    cluster: str | None
+    health: str
+    frozen: bool
+    frozen_reason: str | None
+    running_run_id: str | None
+    last_run_id: str | None
+    last_outcome: Outcome | None
+    expires_at: datetime | None
+    services: list[ServiceStatus]
+    drift: list[Drift]
+
+
+def all_stacks(target: Installation) -> list[StackStatus]:
+    heads = [head for head in target.store.stacks.all() if head.cluster or head.frozen or head.is_locked(time.time())]
+    return [_inspect(target, head) for head in heads]
+
+
+def one_stack(target: Installation, stack: str) -> StackStatus:
+    head = target.store.stacks.head(stack)
+    if head == StackHead(stack=stack) and not any(target.store.runs.history(stack)):
+        raise NotFound(f"The installation {target.name} knows no stack named {stack}: `ebbtide status` lists them.")
+    return _inspect(target, head)
+
+
+def _inspect(target: Installation, head: StackHead) -> StackStatus:
+    state = target.store.documents.state(head.stack)
+    found = ecs.describe_services(state.cluster, state.services) if state.cluster else {}
+    with suppress(Denied):  # A policy from an earlier release does not allow it. Those fields then show no drift.
+        ecs.add_service_revisions(found[name] for name in found if live.needs_revision(state.services[name].applied))
+    services, drift = [], []
+    for name, owned in sorted(state.services.items()):
+        service = found.get(name)
+        if service is None or service["status"] != "ACTIVE":
+            services.append(ServiceStatus(service=name, health=live.health(service)))
+        elif is_own_service(service, owned, Owner(target.name, head.stack)):
+            services.append(_service_status(target, service))
+            drift += drift_of(name, owned, service)
+        else:
+            services.append(ServiceStatus(service=name, health=_FOREIGN))
+    counts = Counter(each.health for each in services)
+    health = ", ".join(f"{count} {word}" for word, count in sorted(counts.items()))
+    return StackStatus(
+        stack=head.stack,
+        cluster=state.cluster,
+        health=services[0].health if len(counts) == 1 else health or "no services",
+        frozen=head.frozen,
+        frozen_reason=head.frozen_reason,
+        running_run_id=head.lock_run_id if head.is_locked(time.time()) else None,
+        last_run_id=head.last_run_id,
+        last_outcome=head.last_outcome,
+        expires_at=head.expires_at,
+        services=services,
+        drift=drift,
+    )
+
+
+def _service_status(target: Installation, service: Json) -> ServiceStatus:
+    newest = live.primary(service) or {}
+    running = [each for each in service.get("deployments", []) if each["runningCount"]]
+    # A tie goes to the older one, since the tasks of a crash loop run for a moment too.
+    busiest = max(running, key=lambda each: (each["runningCount"], each is not newest), default=None)
+    status = ServiceStatus(
+        service=service["serviceName"],
+        health=live.health(service),
+        task_definition=service.get("taskDefinition"),
+        running=service.get("runningCount", 0),
+        pending=service.get("pendingCount", 0),
+        desired=service.get("desiredCount", 0),
+        serving_task_definition=busiest.get("taskDefinition") if busiest else None,
+        rollout_state=newest.get("rolloutState"),
+        rollout_state_reason=newest.get("rolloutStateReason"),
+        failed_tasks=newest.get("failedTasks", 0),
+    )
+    has_stalled = status.health == "failed" or (status.health != "healthy" and newest.get("runningCount") == 0)
+    if has_stalled:  # The older tasks keep the service at its count, which would pass for a recovery.
+        service = service | {"runningCount": newest["runningCount"]}
+    try:
+        failures = _failures(service, has_stalled=has_stalled)
+        status.causes = sorted({failure.problem.code for failure in failures})
+        failed_at = max((failure.at for failure in failures), default=None)
+        goes_by_count = status.health == "failed"  # ECS starts no more tasks, and forgets those that stopped.
+    except Denied:
+        failed_at = _last_noticed(target, service)
+        goes_by_count = has_stalled
+    status.last_failure_at = datetime.fromtimestamp(failed_at, UTC) if failed_at else None
+    if failed_at or (goes_by_count and status.failed_tasks):
+        status.health = "failing"
+    return status
+
+
+def _failures(service: Json, *, has_stalled: bool) -> list[Failure]:
+    """A crash loop is at its count between crashes, so only its stopped tasks give it away."""
+    failures = current_failures(live.short_name(service["clusterArn"]), service, time.time())
+    if has_stalled and (newest := live.primary(service)):
+        rollout = Rollout(name=service["serviceName"], kind="keep", watched_from=newest["createdAt"])
+        failures += launch_failures(rollout, service).values()
+    return failures
+
+
+def _last_noticed(target: Installation, service: Json) -> float | None:
+    """Without the right to read tasks, go by what the installation last noticed."""
+    claim = target.store.claims.get(live.short_name(service["clusterArn"]), f"service/{service['serviceName']}")
+    noticed_at = claim.trouble_at if claim and claim.trouble_deployment in live.deployment_ids(service)[:1] else None
+    return noticed_at if noticed_at and time.time() - noticed_at < LONGEST_QUIET_SECONDS else None
