@@ -18,25 +18,15 @@ def sandbox():
         yield driver
 
 
-def rewrite_in_first_format(sandbox, drop=None):
+def rewrite_in_first_format(sandbox, drop):
     state = sandbox.store.documents.state("shop").to_json()
     del state["escaped"]
     for release in state["releases"]:
         del release["rest"], release["firstRunId"]
         release["services"] = {name: digest(arn) for name, arn in release["revisions"].items()}
         release["digest"] = digest(release["services"])
-    if drop is not None:
-        del state["releases"][drop]
+    del state["releases"][drop]
     sandbox.store.documents.put_state("shop", json.dumps(state))
-
-
-def test_rollbacks_walk_back_through_them_and_a_repeat_adds_no_step(sandbox):
-    released(sandbox, "11", "21", "22")
-    rewrite_in_first_format(sandbox)
-
-    assert sandbox.deploy(shop("2", "2")).outcome == "UNCHANGED"
-    assert (sandbox.act("rollback", only=["worker"]).outcome, tags(sandbox)) == ("SUCCEEDED", ("2", "1"))
-    assert (sandbox.act("rollback").outcome, tags(sandbox)) == ("SUCCEEDED", ("1", "1"))
 
 
 def test_a_service_that_was_rolled_back_alone_does_not_move_forward_again(sandbox):

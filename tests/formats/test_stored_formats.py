@@ -11,6 +11,8 @@ from ebbtide.model.journal import Journal
 from ebbtide.model.records import Claim, FamilyUse, RequestUse, RunRecord, StackHead, StackState
 from ebbtide.model.request import Request
 from ebbtide.model.result import Result, Timeline
+from tests.driver import Driver, codes
+from tests.formats.recorded_stack import RECORDING, restore
 
 SAMPLE = json.loads((Path(__file__).parent / "version-1.json").read_text())
 MODELS = {
@@ -53,3 +55,29 @@ def test_the_marks_on_ecs_resources_still_name_their_stack():
     owner = Owner("ebbtide", "shop")
 
     assert (tagged_owner(SAMPLE), SAMPLE["startedBy"]) == (owner, owner.started_by)
+
+
+def serving(sandbox):
+    (web,), (worker,) = sandbox.images("web"), sandbox.images("worker")
+    return web, worker, sandbox.service("web")["deploymentConfiguration"]["maximumPercent"]
+
+
+@pytest.mark.parametrize("first_rollback", [{}, {"only": ["worker"]}])
+def test_a_stack_of_the_first_release_can_be_repeated_rolled_back_and_torn_down(first_rollback):
+    recording = json.loads(RECORDING.read_text())
+    with Driver(start=recording["start"]) as sandbox:
+        restore(sandbox, recording)
+        assert serving(sandbox) == ("example/web:v2", "example/worker:v2", 150)
+
+        repeat = sandbox.deploy(recording["lastRequest"])
+        assert (repeat.outcome, repeat.changes, sandbox.ecs_writes()) == ("UNCHANGED", [], [])
+
+        assert sandbox.act("rollback", **first_rollback).outcome == "SUCCEEDED"
+        assert serving(sandbox) == ("example/web:v2", "example/worker:v1", 150)
+        assert sandbox.act("rollback").outcome == "SUCCEEDED"
+        assert serving(sandbox) == ("example/web:v1", "example/worker:v1", 200)
+        assert codes(sandbox.act("rollback").problems) == ["NoRelease"]
+
+        assert sandbox.teardown().outcome == "SUCCEEDED"
+        assert (sandbox.ecs.active_clusters(), sandbox.ecs.services(), sandbox.revisions()) == ([], [], [])
+        assert (sandbox.store.claims.in_cluster("shop"), sandbox.store.documents.state("shop").services) == ({}, {})
