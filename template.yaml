@@ -923,7 +923,7 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       Handler: on_execution_ended.handler
-      Description: Settles a run whose execution ended without a result.
+      Description: Finishes a run whose execution ended without a result.
       Policies:
         - !Ref StepPolicy
         - !Ref EndingPolicy
@@ -951,7 +951,7 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       Handler: sweep.handler
-      Description: Tears down expired stacks, and settles dead runs whose event was lost.
+      Description: Tears down expired stacks, and finishes dead runs whose event was lost.
       Policies:
         - !Ref StepPolicy
         - !Ref EndingPolicy

@@ -1,87 +1,20 @@
 """Create, update or replace each service whose turn has come; after a failure, take it back."""
 
-from ebbtide.aws import ecs
-from ebbtide.aws.calls import batches
-from ebbtide.decisions.blockers import stuck_drain
-from ebbtide.decisions.pacing import SERVICE_BURST, service_refill_seconds, service_rest_seconds
-from ebbtide.decisions.refusals import refusal
-from ebbtide.model.base import Json
-from ebbtide.model.errors import AwsError, Busy, Failed, NotYetVisible, Stop
-from ebbtide.model.journal import Rollout
-from ebbtide.runtime import rollouts, service_writes
+from ebbtide.resources.attempts import begin_attempt
+from ebbtide.resources.services import applying, rollouts
 from ebbtide.runtime.run import Run
-from ebbtide.runtime.step import VISIBILITY_SECONDS, Next, step
+from ebbtide.runtime.step import Next, step
 
 
 @step("services")
 def handler(run: Run) -> Next:
-    if run.past_deadline:  # Those already rolling may have finished, so only a look at them can fail them.
-        late = rollouts.startable(run)
-        rollouts.check_deadline(run, late, ecs.describe_services(run.cluster, [each.name for each in late]))
+    if run.past_deadline:
+        applying.fail_those_out_of_time(run)
     if run.journal.undo is None:
-        run.begin_attempt()
-    run.refill_seconds = lambda: service_refill_seconds(len(rollouts.startable(run)))
+        begin_attempt(run)
     started = rollouts.startable(run)
-    unwritten = [each for each in started if each.phase == "waiting"]
-    for batch in batches(started, SERVICE_BURST):
-        written = sum(each.phase != "waiting" for each in unwritten)
-        if seconds := service_rest_seconds(written, len(batch), run.now - run.step_began_at):
-            return Next.wait(seconds)
-        _apply(run, batch, ecs.describe_services(run.cluster, [rollout.name for rollout in batch]))
+    if seconds := applying.apply_in_waves(run, started):
+        return Next.wait(seconds)
     # Without a new deployment ECS has no event to send.
-    return rollouts.keep_waiting(
-        run, soon=any(each.phase == "rolling" and not each.is_new_deployment for each in started)
-    )
-
-
-def _apply(run: Run, batch: list[Rollout], services: dict[str, Json]) -> None:
-    # A service counts as begun from before its write. One that is certainly untouched needs no rollback.
-    untouched = {rollout.name for rollout in batch if rollout.begun_at is None}
-    try:
-        ready = [
-            rollout for rollout in batch if not rollout.is_over and _prepare(run, rollout, services.get(rollout.name))
-        ]
-        if ready:
-            run.save()  # What is found must be stored before it is changed.
-        for rollout in (each for each in ready if not each.is_over):
-            with run.working_on(rollout.resource):
-                _write(run, rollout, services.get(rollout.name), untouched)
-    finally:
-        for rollout in batch:
-            if rollout.name in untouched:
-                rollout.begun_at, rollout.fields = None, []
-                run.state.services[rollout.name].unconfirmed_at = None
-
-
-def _write(run: Run, rollout: Rollout, service: Json | None, untouched: set[str]) -> None:
-    is_first_try = rollout.name in untouched
-    untouched.discard(rollout.name)
-    try:
-        service_writes.write(run, rollout, service)
-    except AwsError as error:
-        if is_first_try and rollout.write is None and not rollout.adopt:  # Unlike a time-out, a refusal did nothing.
-            untouched.add(rollout.name)
-        is_passing = isinstance(error, Busy | NotYetVisible)
-        if is_passing and not run.is_going_back:
-            raise
-        rollout.refused_since = rollout.refused_since or run.now
-        if isinstance(error, Busy) or (is_passing and run.now - rollout.refused_since < VISIBILITY_SECONDS):
-            rollouts.set_status(run, rollout, f"waiting: {run.redacted(error.message)}")
-        else:
-            rollouts.fail(run, (rollout, Failed(refusal(error, rollout.resource))))
-
-
-def _prepare(run: Run, rollout: Rollout, service: Json | None) -> bool:
-    try:
-        is_ready = service_writes.prepare(run, rollout, service)
-        if run.is_going_back and service and service["status"] == "DRAINING" and rollout.deleted_at:
-            _check_drain(run, service, rollout.deleted_at)
-        return is_ready
-    except Stop as reason:
-        rollouts.fail(run, (rollout, reason))
-        return False
-
-
-def _check_drain(run: Run, service: Json, since: float) -> None:
-    if problem := stuck_drain(service, since, run.now):
-        raise Failed(problem.model_copy(update={"remedy": problem.remedy.replace("run the teardown", "roll back")}))
+    expects_no_event = any(each.phase == "rolling" and not each.is_new_deployment for each in started)
+    return rollouts.keep_waiting(run, soon=expects_no_event)

@@ -9,12 +9,14 @@ from ebbtide.runtime.settings import Settings
 
 
 def handler(event: Json, context: LambdaContext) -> None:
-    status, token = Status.model_validate(event["status"]), event["taskToken"]
-    store, stack = Settings.load().store, status.stack or ""
+    status = Status.model_validate(event["status"])
+    token = event["taskToken"]
+    store = Settings.load().store
+    stack = status.stack or ""
     if event.get("sleeps"):
         has_news = store.sleepers.save_task_token(stack, status.run_id, token)
     else:
         # An event that came after the last look, and before the token was there, has only left its count.
-        has_news = store.stacks.listen(stack, status.run_id, token) != status.wakeups
+        has_news = store.stacks.save_task_token(stack, status.run_id, token) != status.wakeups
     if has_news:
         workflows.wake(token)

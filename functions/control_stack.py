@@ -1,16 +1,17 @@
 """Cancel, freeze and unfreeze. They take no lock, so they work while a run is stuck."""
 
 from ebbtide.decisions.order import superseded
-from ebbtide.runtime.admission import notices
+from ebbtide.lifecycle.notices import stack_notices
+from ebbtide.lifecycle.waking import wake_cancelled
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next, step
-from ebbtide.runtime.waking import wake_cancelled
 
 
 @step("control")
 def handler(run: Run) -> Next:
-    stacks, record = run.store.stacks, run.record
-    run.journal.warnings = notices(run)
+    stacks = run.store.stacks
+    record = run.record
+    run.replace_warnings(stack_notices(run))
     if record.action == "cancel":
         stacks.cancel(run.stack, record.requested_at)
         open_runs = run.store.runs.open_runs(run.stack)

@@ -3,100 +3,19 @@
 A teardown ends here, so this is also where it lists what it has released.
 """
 
-import re
-
-from ebbtide.aws import ecs
-from ebbtide.decisions.live import short_name
-from ebbtide.decisions.pacing import definition_refill_seconds, drain_poll_seconds
-from ebbtide.decisions.refusals import refusal
-from ebbtide.model.errors import AwsError, Gone
-from ebbtide.model.records import OwnedFamily
-from ebbtide.model.result import Problem
-from ebbtide.runtime import leftovers, own_revisions
-from ebbtide.runtime.bookkeeping import revisions_relied_on
-from ebbtide.runtime.own_revisions import Standing
-from ebbtide.runtime.released import list_released
+from ebbtide.decisions.pacing import drain_poll_seconds
+from ebbtide.lifecycle.released import record_released
+from ebbtide.lifecycle.stack_state import revisions_relied_on
+from ebbtide.resources.task_definitions.deregistering import deregister_unused
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next, step
-from ebbtide.runtime.withdrawal import withdrawn_revisions
 
 
 @step("revisions")
 def handler(run: Run) -> Next:
     is_teardown = run.record.action == "teardown"
-    finished = run.journal.memo.setdefault("finished", {})
-    run.refill_seconds = lambda: definition_refill_seconds(_still_to_go(run, finished))
-    for name, family in run.state.families.items():
-        if name not in finished:
-            with run.working_on(f"task-definition/{name}"):
-                going = _all_unused(run, name, family) if is_teardown else _surplus(run, name, family)
-                unknown = [arn for arn in going if _remove(run, family, arn) == "unknown"]
-            # A deploy leaves those on record for the next one. A teardown has no next one.
-            if not (is_teardown and own_revisions.keep_waiting(run, unknown)):
-                finished[name] = True
-    if len(finished) < len(run.state.families):
-        return Next.wait(drain_poll_seconds(run.now - run.remember("since", lambda: run.now)))
+    if not deregister_unused(run, relied_on=set() if is_teardown else revisions_relied_on(run)):
+        return Next.wait(drain_poll_seconds(run.seconds_waited()))
     if is_teardown:
-        run.journal.released = list_released(run)
+        record_released(run)
     return Next.done()
-
-
-def _still_to_go(run: Run, finished: dict[str, bool]) -> int:
-    keep = 0 if run.record.action == "teardown" else run.options.keep_revisions
-    return sum(max(0, len(each.revisions) - keep) for name, each in run.state.families.items() if name not in finished)
-
-
-def _all_unused(run: Run, name: str, family: OwnedFamily) -> list[str]:
-    own_revisions.find_strays(run, name, family)
-    kept = leftovers.kept_revisions(run, name, set(run.journal.spared_revisions))
-    for warning in kept.values():
-        run.warn(warning)
-        leftovers.strike(run, warning.resource)
-    refused = {problem.resource for problem in run.journal.problems}
-    return [arn for arn in family.revisions if arn not in kept and own_revisions.resource_of(arn) not in refused]
-
-
-def _surplus(run: Run, name: str, family: OwnedFamily) -> list[str]:
-    withdrawn = withdrawn_revisions(run, name, family)
-    if run.journal.undo is not None:
-        return withdrawn
-    oldest = [arn for arn in family.revisions if arn not in withdrawn][: -run.options.keep_revisions]
-    kept = leftovers.kept_revisions(run, name, revisions_relied_on(run)) if oldest else {}
-    return withdrawn + [arn for arn in oldest if arn not in kept]
-
-
-def _remove(run: Run, family: OwnedFamily, arn: str) -> Standing:
-    """IAM cannot confine deregistration to the stack's revisions, so the tags are checked first."""
-    standing = own_revisions.standing(run, arn)
-    if standing == "own":
-        standing = _deregister(run, arn)
-    if standing in ("own", "unknown"):
-        return standing
-    family.revisions.remove(arn)
-    if standing != "gone":
-        leftovers.strike(run, own_revisions.resource_of(arn))
-    elif run.record.action == "teardown":
-        leftovers.mark_done(run, own_revisions.resource_of(arn))
-    return standing
-
-
-def _deregister(run: Run, arn: str) -> Standing:
-    try:
-        ecs.call("DeregisterTaskDefinition", taskDefinition=arn)
-    except AwsError as error:
-        # It has only just read ACTIVE. If the refusal says otherwise, a later look decides which was stale.
-        if isinstance(error, Gone) or re.search("inactive|being deleted", error.message, re.I):
-            return "unknown"
-        standing = own_revisions.standing(run, arn)
-        if standing == "own":
-            _report(run, refusal(error, own_revisions.resource_of(arn)))
-        return standing
-    run.note(run.resource, f"deregistered {short_name(arn)}")
-    return "gone"
-
-
-def _report(run: Run, problem: Problem) -> None:
-    if run.record.action == "teardown":
-        leftovers.block(run, problem)
-    else:
-        run.warn(problem)

@@ -3,33 +3,31 @@
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from ebbtide.decisions.explanation import abridged, explain
-from ebbtide.decisions.refusals import crash
+from ebbtide.lifecycle.ending import close_run, conclude
+from ebbtide.lifecycle.last_look import take_last_look
 from ebbtide.model.base import Json
-from ebbtide.model.errors import Failed, Pause
-from ebbtide.model.journal import Status
+from ebbtide.model.errors import Pause
 from ebbtide.model.result import Result
-from ebbtide.runtime.bookkeeping import close_books
-from ebbtide.runtime.ending import close_run, mark_dead, store_result
-from ebbtide.runtime.last_look import take_last_look
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.settings import Settings
 from ebbtide.runtime.step import read_status
-from ebbtide.runtime.telemetry import logging_crashes
+from ebbtide.runtime.telemetry import logging_for
 
 _PATIENCE_SECONDS = 10
 
 
 def handler(event: Json, context: LambdaContext) -> Json:
-    status, documents = read_status(event), Settings.load().store.documents
+    status = read_status(event)
+    documents = Settings.load().store.documents
     journal = documents.journal(status.run_id)
     result = documents.result(journal.run.result_id if journal else status.run_id)
     if journal and not journal.run.joins:
         run = Run(journal, context)
         run.note_invocation(event, status)
-        with logging_crashes(run.stack, run.id):
+        with logging_for(run.stack, run.id):
             if result is None and (turning_back := take_last_look(run, status)):
                 return turning_back.to_json()
-            result = result or _conclude(run, status)
+            result = result or conclude(run, status)
             _close(run, result)
     if result is None:
         raise LookupError(f"The run {status.run_id} has no result to give.")
@@ -49,19 +47,3 @@ def _close(run: Run, result: Result) -> None:
         # The result is stored, and the execution must end as it says. The sweep closes a run that is left open.
         if run.now - result.finished_at.timestamp() < _PATIENCE_SECONDS:
             raise
-
-
-def _conclude(run: Run, status: Status) -> Result:
-    journal = run.journal
-    if journal.locked_at is not None and not run.holds_lock:
-        mark_dead(run, {"status": "ABORTED"})
-        return store_result(run)
-    if journal.pending:
-        run.stop(Failed(crash(run.resource, status.error or {})))
-        journal.pending = []
-    if run.holds_lock:
-        close_books(run)
-    run.save()
-    for run_id in journal.dropped_releases:
-        run.store.documents.delete_release(run.stack, run_id)
-    return store_result(run)

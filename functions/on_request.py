@@ -2,35 +2,40 @@
 
 from datetime import UTC, datetime
 
+from aws_lambda_powertools.utilities.batch import BatchProcessor, EventType, process_partial_response
+from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
+from aws_lambda_powertools.utilities.data_classes import SQSRecord
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from ebbtide.aws import workflows
 from ebbtide.decisions.intake.documents import intended_action, peek_document
+from ebbtide.lifecycle.submissions import Submission, unwrap
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Unreadable
 from ebbtide.runtime.settings import Settings
-from ebbtide.runtime.submissions import Submission, unwrap
 from ebbtide.runtime.telemetry import logger
 
 
-def handler(event: Json, context: LambdaContext) -> Json:
-    # Powertools' batch processor would do, but it imports asyncio and models of Kafka and Kinesis on each cold start.
-    failed = []
-    for record in sorted(event["Records"], key=_sent_at):
-        name = record["messageId"]
-        try:
-            _start_run(name, record["body"], _sent_at(record))
-        except Unreadable as error:
-            logger.warning("Unreadable message, bound for the dead-letter queue", message_id=name, cause=str(error))
-            failed.append(name)
-        except Exception:
-            logger.exception("Could not start a run", message_id=name)
-            failed.append(name)
-    return {"batchItemFailures": [{"itemIdentifier": name} for name in failed]}
+def handler(event: Json, context: LambdaContext) -> PartialItemFailureResponse:
+    oldest_first = sorted(event["Records"], key=lambda record: _sent_at(SQSRecord(record)))
+    processor = BatchProcessor(EventType.SQS, raise_on_entire_batch_failure=False)
+    return process_partial_response({"Records": oldest_first}, _on_message, processor, context)
 
 
-def _sent_at(record: Json) -> float:
-    return int(record["attributes"]["SentTimestamp"]) / 1000
+def _on_message(record: SQSRecord) -> None:
+    try:
+        _start_run(record.message_id, record.body, _sent_at(record))
+    except Unreadable as error:
+        text = "Unreadable message, bound for the dead-letter queue"
+        logger.warning(text, message_id=record.message_id, cause=str(error))
+        raise
+    except Exception:
+        logger.exception("Could not start a run", message_id=record.message_id)
+        raise
+
+
+def _sent_at(record: SQSRecord) -> float:
+    return int(record.attributes.sent_timestamp) / 1000
 
 
 def _start_run(name: str, body: str, sent_at: float) -> None:

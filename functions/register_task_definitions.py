@@ -1,97 +1,15 @@
 """Register the revisions that the run needs. Each service gets the ARN that ECS returned, never `latest`."""
 
-from ebbtide.aws import ecs
-from ebbtide.decisions.comparison import tag_changes
-from ebbtide.decisions.live import definition_input, images_of, short_name
-from ebbtide.decisions.pacing import definition_refill_seconds
-from ebbtide.decisions.refusals import refusal
-from ebbtide.decisions.task_definitions import definition_digest, roles_of
-from ebbtide.model.base import Json
-from ebbtide.model.errors import AwsError, Busy, Failed, NotYetVisible
-from ebbtide.model.journal import Revision
-from ebbtide.model.result import Problem
-from ebbtide.runtime import rollouts
-from ebbtide.runtime.revisions import stored_definition
+from ebbtide.resources.services import rollouts
+from ebbtide.resources.task_definitions import registering
 from ebbtide.runtime.run import Run
-from ebbtide.runtime.step import VISIBILITY_SECONDS, Next, step
+from ebbtide.runtime.step import Next, step
 
 
 @step("taskDefinitions")
 def handler(run: Run) -> Next:
-    requested = {definition["family"]: definition for definition in run.desired.task_definitions}
-    revisions = run.journal.revisions.values()
-    run.refill_seconds = lambda: definition_refill_seconds(sum(each.arn is None for each in revisions))
-    write = _write if run.journal.undo is None else _write_back
-    for reference, revision in run.journal.revisions.items():
-        if revision.arn is None or revision.retag:
-            try:
-                with run.working_on(f"task-definition/{revision.family}"):
-                    write(run, revision, requested.get(revision.family, {}))
-            except (AwsError, Failed) as error:
-                if not run.is_going_back or _may_pass(run, reference, error):
-                    raise
-                _fail_its_services(run, reference, error)
+    for reference, definition in registering.unwritten(run):
+        if failure := registering.write(run, reference, definition):
+            users = (each for each in run.journal.active if each.desired.get("taskDefinition") == reference)
+            rollouts.fail(run, *((each, failure) for each in users if not each.is_over))
     return Next.done()
-
-
-def _write(run: Run, revision: Revision, definition: Json) -> None:
-    revision.is_written = True
-    if revision.copy_of:
-        _register(run, revision, _original(run, revision.copy_of))
-    else:
-        _bring_up_to_date(run, revision, definition)
-
-
-def _write_back(run: Run, revision: Revision, definition: Json) -> None:
-    if revision.copy_of and revision.family_before is None:
-        _register(run, revision, _original(run, revision.copy_of))
-    elif revision.arn and revision.family_before and revision.is_written:
-        tags, earlier = definition.get("tags", []), revision.family_before.tags
-        ecs.retag(revision.arn, earlier, tag_changes(earlier, tags, tags)[1])
-        revision.retag = False
-
-
-def _may_pass(run: Run, reference: str, error: Exception) -> bool:
-    """The wait ends a little before the step's own patience would, since that would stop the other services too."""
-    if not isinstance(error, Busy | NotYetVisible) or run.past_deadline:
-        return False
-    return run.now - run.remember(f"refused {reference}", lambda: run.now) < VISIBILITY_SECONDS / 2
-
-
-def _fail_its_services(run: Run, reference: str, error: AwsError | Failed) -> None:
-    reason = error if isinstance(error, Failed) else Failed(refusal(error, run.resource))
-    run.resource = f"stack/{run.stack}"
-    run.report(*reason.problems)
-    users = (each for each in run.journal.active if each.desired.get("taskDefinition") == reference)
-    rollouts.fail(run, *((each, reason) for each in users if not each.is_over))
-
-
-def _bring_up_to_date(run: Run, revision: Revision, definition: Json) -> None:
-    family, tags = run.state.families.get(revision.family), definition.get("tags", [])
-    if revision.arn is None:
-        _register(run, revision, definition)
-    else:
-        earlier = family.tags if family else []
-        ecs.retag(revision.arn, tags, tag_changes(tags, earlier, earlier)[1])
-        revision.retag = False
-    if family:
-        family.latest, family.digest, family.tags = revision.arn, definition_digest(definition), tags
-
-
-def _register(run: Run, revision: Revision, definition: Json) -> None:
-    reply = ecs.call("RegisterTaskDefinition", **definition | {"tags": definition.get("tags", []) + run.owner.tags})
-    arn = revision.arn = reply["taskDefinition"]["taskDefinitionArn"]
-    family = run.state.families[revision.family]
-    family.revisions.append(arn)
-    family.roles = sorted({*family.roles, *roles_of(reply["taskDefinition"])})
-    run.journal.images[arn] = images_of(definition)
-    origin = f", a copy of the deregistered {short_name(revision.copy_of)}" if revision.copy_of else ""
-    run.note(run.resource, f"registered {short_name(arn)}{origin}")
-
-
-def _original(run: Run, arn: str) -> Json:
-    described = ecs.describe_task_definition(arn) or stored_definition(run, arn)
-    if described is None:
-        evidence, remedy = f"{short_name(arn)} has been deleted.", "Deploy a request that holds the definition."
-        raise Failed(Problem(code="TaskDefinitionMissing", resource=run.resource, evidence=evidence, remedy=remedy))
-    return definition_input(described)

@@ -1,76 +1,19 @@
 """Drain and deregister the container instances of the stack's own cluster. They are never terminated."""
 
-from ebbtide.aws import ecs
-from ebbtide.aws.calls import batches
-from ebbtide.decisions.live import short_name
 from ebbtide.decisions.pacing import drain_poll_seconds
-from ebbtide.decisions.refusals import refusal
-from ebbtide.model.base import Json
-from ebbtide.model.errors import AwsError, Busy
-from ebbtide.runtime import cluster_tasks, leftovers, occupants
+from ebbtide.resources.cluster import contents, instances
+from ebbtide.resources.tasks import task_listing
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next, step
 
 
 @step("instances")
 def handler(run: Run) -> Next:
-    # Whatever this step leaves is named by the one that deletes the cluster.
-    if occupants.own_cluster(run) is None or occupants.foreign_problems(run):
-        return _done(run)
-    instances = ecs.container_instances(run.cluster)
-    for resource in _planned(run) - set(map(_resource, instances)):  # By a step that died, or by terminating.
-        leftovers.mark_done(run, resource)
-    try:
-        _drain(run, [each for each in instances if each["status"] == "ACTIVE"])
-    except AwsError as error:
-        run.report(refusal(error, f"cluster/{run.cluster}"))
-    left = [each for each in instances if _has_tasks(each) or not _deregister(run, each)]
-    # Tasks that a blocker keeps will not stop, however long the wait.
-    if not left or run.past_deadline or run.journal.problems:
-        return _done(run)
-    cluster_tasks.forget_reads(run)
-    return Next.wait(drain_poll_seconds(run.now - run.remember("since", lambda: run.now)))
-
-
-def _planned(run: Run) -> set[str]:
-    return {each.resource for each in run.journal.changes if each.resource.startswith("container-instance/")}
-
-
-def _done(run: Run) -> Next:
-    leftovers.strike(run, *_planned(run) - set(run.journal.carried_out))
+    if contents.own_cluster(run) and not contents.foreign_problems(run):
+        busy = instances.release_next(run)
+        # Tasks that a blocker keeps will not stop, however long the wait.
+        if busy and not run.past_deadline and not run.journal.problems:
+            task_listing.forget_reads(run)
+            return Next.wait(drain_poll_seconds(run.seconds_waited()))
+    instances.give_up_the_rest(run)  # The step that deletes the cluster names whatever is left.
     return Next.done()
-
-
-def _drain(run: Run, instances: list[Json]) -> None:
-    for arns in batches((each["containerInstanceArn"] for each in instances), 10):
-        run.check_time()
-        reply = ecs.call(
-            "UpdateContainerInstancesState", cluster=run.cluster, containerInstances=arns, status="DRAINING"
-        )
-        for each in reply.get("containerInstances", []):
-            run.note(_resource(each), "DRAINING")
-
-
-def _deregister(run: Run, instance: Json) -> bool:
-    with run.working_on(_resource(instance)):
-        arn = instance["containerInstanceArn"]
-        try:
-            ecs.call("DeregisterContainerInstance", cluster=run.cluster, containerInstance=arn)
-        except Busy:
-            return False
-        except AwsError as error:
-            # Terminating an instance deregisters it, and its Auto Scaling group may just have done that.
-            if arn in {each["containerInstanceArn"] for each in ecs.container_instances(run.cluster)}:
-                leftovers.block(run, refusal(error, run.resource))
-                return False
-        leftovers.mark_done(run, run.resource)
-        run.note(run.resource, "deregistered")
-        return True
-
-
-def _has_tasks(instance: Json) -> bool:
-    return bool(instance.get("runningTasksCount") or instance.get("pendingTasksCount"))
-
-
-def _resource(instance: Json) -> str:
-    return f"container-instance/{short_name(instance['containerInstanceArn'])}"

@@ -1,184 +1,19 @@
-"""Run the one-off tasks in order, each exactly once, before any service changes.
+"""Run the one-off tasks in order, each exactly once, before any service changes."""
 
-A task that the platform kept from starting has not run, so it is started again until the deadline. If the
-fault may be the release's, as when a pull times out, it is started at most twice more.
-"""
-
-import math
-
-from ebbtide.aws import ecs
-from ebbtide.decisions.blockers import references_of
-from ebbtide.decisions.comparison import digest
-from ebbtide.decisions.diagnosis import RULE_BY_CODE, diagnose
-from ebbtide.decisions.live import STALE_SECONDS, short_name
-from ebbtide.decisions.one_off import judge_task, may_have_run, may_place_later, may_start_again
 from ebbtide.decisions.pacing import POLL_SECONDS
-from ebbtide.model.base import Json
-from ebbtide.model.errors import AwsError, Failed, Gone, NotYetVisible
-from ebbtide.model.journal import OneOffTask
-from ebbtide.model.result import Problem
-from ebbtide.runtime.evidence import with_evidence
-from ebbtide.runtime.occupants import own_tasks
+from ebbtide.resources.tasks import running
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next, step
-
-_FIRST_PAUSE_SECONDS = 5
-_LONGEST_PAUSE_SECONDS = 60
 
 
 @step("tasks")
 def handler(run: Run) -> Next:
-    tasks = run.journal.tasks
-    if not any(task.started_at for task in tasks) and (earlier := own_tasks(run)):
-        return _wait_for_earlier(run, earlier[0])
-    entries = {entry["name"]: entry for entry in run.desired.tasks}
-    for task in (task for task in tasks if not task.done):
-        with run.working_on(f"task/{task.name}"):
-            if not task.arns:
-                _check_deadline(run, task)
-                if not _seconds_to_pause(run, task):
-                    _start(run, task, entries[task.name])
-            elif _has_succeeded(run, task, entries[task.name]):
-                task.done = True
-                run.note(run.resource, "exited with 0")
-                continue
-        return Next.wait(_seconds_to_pause(run, task) or POLL_SECONDS)
-    run.state.tasks_open = None
-    run.state.tasks_done = run.journal.tasks_digest if tasks else run.state.tasks_done
+    if running.waits_for_earlier_run(run):
+        return Next.wait(POLL_SECONDS)
+    for task in run.journal.tasks:
+        if not task.done:
+            running.advance(run, task)
+        if not task.done:
+            return Next.wait(running.seconds_to_pause(run, task) or POLL_SECONDS)
+    running.record_all_done(run)
     return Next.done()
-
-
-def _wait_for_earlier(run: Run, task: Json) -> Next:
-    resource = f"task/{short_name(task['taskArn'])}"
-    if run.past_deadline:
-        evidence = f"A one-off task of an earlier run is still {task['lastStatus']}."
-        remedy = "Let it finish, or stop it with `aws ecs stop-task`. Then deploy again."
-        raise Failed(Problem(code="EarlierTaskRunning", resource=resource, evidence=evidence, remedy=remedy))
-    if resource not in [moment.resource for moment in run.journal.timeline.moments[-1:]]:
-        run.note(resource, "waiting for this task of an earlier run")
-    return Next.wait(POLL_SECONDS)
-
-
-def _check_deadline(run: Run, task: OneOffTask) -> None:
-    """A call that may already have been made is repeated even after the deadline, to learn what it started."""
-    if run.past_deadline and task.never_ran:
-        raise Failed(*_last_setback(run, task))
-    if run.past_deadline and task.started_at is None:
-        evidence = f"The run's {run.options.timeout_seconds} s were over before this task's turn came. It did not run."
-        remedy = "If the run was only slow, raise timeoutSeconds."
-        raise Failed(Problem(code="DeadlineExceeded", resource=run.resource, evidence=evidence, remedy=remedy))
-
-
-def _start(run: Run, task: OneOffTask, entry: Json) -> None:
-    state = run.state
-    arguments = {key: value for key, value in entry.items() if key not in ("name", "container")}
-    arguments["taskDefinition"] = run.journal.revisions[entry["taskDefinition"]].arn
-    arguments["tags"] = arguments.get("tags", []) + run.owner.tags
-    run.begin_attempt()
-    if task.started_at is None or task.never_ran:
-        task.started_at = run.now
-    task.never_ran = False
-    state.tasks_open = []
-    state.tasks_done = None
-    state.task_references = list(dict.fromkeys(state.task_references + references_of(entry, [], run.role_prefix)))
-    run.save()
-    # With the token, a repeat of this call returns the same task. So each new attempt needs its own.
-    token = digest([run.id, task.name, task.attempts] if task.attempts else [run.id, task.name])
-    try:
-        reply = ecs.call("RunTask", cluster=run.cluster, startedBy=run.owner.started_by, clientToken=token, **arguments)
-    except Gone as error:  # The cluster may be too new for RunTask to see.
-        raise NotYetVisible(error.operation, error.code, error.message) from None
-    except AwsError as error:
-        if "No Container Instances" not in error.message and "provisioning capacity" not in error.message:
-            raise
-        _set_back(run, task, diagnose(run.resource, error.message))
-        return
-    task.arns = state.tasks_open = [each["taskArn"] for each in reply.get("tasks", [])]
-    if reply.get("failures") or not task.arns:
-        reasons = (
-            " ".join(filter(None, (each.get("reason"), each.get("detail")))) for each in reply.get("failures", [])
-        )
-        problem = diagnose(run.resource, f"RunTask could not place the task: {'; '.join(reasons)}")
-        if task.arns or not may_place_later(problem.evidence):
-            raise Failed(problem)
-        _set_back(run, task, problem)
-    else:
-        run.note(run.resource, f"started as {', '.join(map(short_name, task.arns))}")
-
-
-def _set_back(run: Run, task: OneOffTask, problem: Problem) -> None:
-    """Give up an attempt in which nothing ran. Until the next begins, the task has `never_ran` and no ARNs."""
-    if problem.code not in [each.code for each in _last_setback(run, task)]:
-        run.note(run.resource, f"{problem.code}: {run.redacted(problem.evidence)} (it will be started again)")
-    pause = min(_FIRST_PAUSE_SECONDS << task.attempts, _LONGEST_PAUSE_SECONDS)
-    doubtful = _doubtful_starts(run, task) + (not _is_the_platforms(problem))
-    setback = {"problem": problem.to_json(), "until": run.now + pause, "doubtful": doubtful}
-    run.journal.memo[f"setback/{task.name}"] = setback
-    task.attempts += 1
-    task.arns = []
-    task.never_ran = True
-    task.status = ""
-
-
-def _is_the_platforms(problem: Problem) -> bool:
-    return problem.code in RULE_BY_CODE and RULE_BY_CODE[problem.code].fault == "platform"
-
-
-def _doubtful_starts(run: Run, task: OneOffTask) -> int:
-    """Return how many attempts have failed by what may be the release's fault."""
-    return int(run.journal.memo.get(f"setback/{task.name}", {}).get("doubtful", 0))
-
-
-def _last_setback(run: Run, task: OneOffTask) -> list[Problem]:
-    if not task.attempts:
-        return []
-    problem = Problem.model_validate(run.journal.memo[f"setback/{task.name}"]["problem"])
-    problem.evidence += f" [{task.attempts} times]" if task.attempts > 1 else ""
-    return [problem]
-
-
-def _seconds_to_pause(run: Run, task: OneOffTask) -> int:
-    """Return how long the next attempt must still wait. An event may wake the run sooner."""
-    return max(0, math.ceil(run.journal.memo[f"setback/{task.name}"]["until"] - run.now)) if task.never_ran else 0
-
-
-def _has_succeeded(run: Run, task: OneOffTask, entry: Json) -> bool:
-    found = ecs.describe_tasks(run.cluster, task.arns)
-    stopped = [each for each in found if each["lastStatus"] == "STOPPED"]
-    failures = [failure for each in stopped if (failure := judge_task(run.resource, each, task.containers))]
-    # Of copies that failed in different ways, the release's fault is the one to show and to count.
-    failures.sort(key=lambda failure: _is_the_platforms(failure.problem))
-    may_repeat = all(may_start_again(each, _doubtful_starts(run, task)) for each in stopped)
-    if failures and (any(map(may_have_run, found)) or not may_repeat):
-        task.never_ran = len(stopped) == len(task.arns) and not any(map(may_have_run, stopped))
-        raise Failed(with_evidence(failures[0].problem, failures, request=entry))
-    if len(stopped) == len(task.arns):
-        if failures:
-            _set_back(run, task, failures[0].problem)
-        return not failures
-    status = ", ".join(sorted({each["lastStatus"] for each in found})) or "MISSING"
-    is_lost = len(found) < len(task.arns) and run.now - (task.started_at or 0) > STALE_SECONDS
-    if run.past_deadline or is_lost:
-        unfinished = _unfinished(run, task, found, status)
-        raise Failed(*(_last_setback(run, task) if task.never_ran else []), unfinished)
-    if status != task.status:
-        task.status = status
-        run.note(run.resource, status)
-    return False
-
-
-def _unfinished(run: Run, task: OneOffTask, found: list[Json], status: str) -> Problem:
-    """A task that has begun its work is never cut off: half a migration is worse than a slow one."""
-    unstarted = [each for each in found if not may_have_run(each) and each["lastStatus"] != "STOPPED"]
-    for each in unstarted:
-        ecs.call("StopTask", cluster=run.cluster, task=each["taskArn"], reason="It had not started by the deadline")
-    task.never_ran = len(found) == len(task.arns) and not any(map(may_have_run, found))
-    if unstarted:
-        evidence = f"It never started: it was still {status}, and has been stopped."
-        remedy = "Check the cluster's capacity."
-    else:
-        evidence = f"It has no exit code: it is {status}."
-        remedy = (
-            "If it still runs, it is left to finish and the next run waits for it. Consider raising timeoutSeconds."
-        )
-    return Problem(code="TaskUnfinished", resource=run.resource, evidence=evidence, remedy=remedy)

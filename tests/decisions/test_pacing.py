@@ -21,7 +21,7 @@ def steps_of_a_run_that_fails_at_both_deadlines(timeout, first_step, event_after
     for undo in (None, []):
         journal.undo, journal.deadline = undo, run.now + timeout
         while run.now < journal.deadline and run.steps < 5000:
-            status = status_of(run, Next(stage="rollout", seconds=POLL_SECONDS))
+            status = status_of(run, Next.await_event(timeout=POLL_SECONDS))
             run.now += status.hold_seconds + min(status.wait_seconds, event_after())
             run.steps = status.steps
     return run.steps

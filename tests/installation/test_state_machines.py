@@ -1,11 +1,10 @@
 import re
-from typing import get_args
 
 import pytest
 import yaml
 
 from ebbtide.model import errors
-from ebbtide.model.journal import Stage, Status
+from ebbtide.model.journal import Status
 from tests.installation.definitions import FUNCTIONS, MACHINE_FILES, MACHINES, TEMPLATE, values_of
 
 RAISED_BY_AWS = {
@@ -63,12 +62,6 @@ def test_every_task_catches_everything_and_every_step_retries_alike(name):
 
     assert all(task["Catch"][-1]["ErrorEquals"] == ["States.ALL"] for task in tasks)
     assert all(step["Retry"] == MACHINES["deploy"]["States"]["Accept request"]["Retry"] for step in steps)
-
-
-def test_every_stage_is_routed_and_every_route_is_a_stage():
-    routed = set(values_of("StringEquals", MACHINES))
-
-    assert routed | {"finish"} == set(get_args(Stage))  # What no Choice takes falls through to the finish.
 
 
 @each_machine

@@ -8,7 +8,7 @@ from moto import mock_aws
 
 from ebbtide.aws import calls
 from ebbtide.decisions.preflight import Account, Workload
-from ebbtide.runtime.preflight import preflight
+from ebbtide.lifecycle.preflight import preflight
 
 ACCOUNT = Account("aws", "us-east-1", "123456789012")
 SERVICES = ("ecr", "iam", "secretsmanager", "ssm", "logs", "ec2", "elbv2")

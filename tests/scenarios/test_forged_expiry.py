@@ -2,7 +2,7 @@
 
 import json
 
-from ebbtide.runtime.submissions import expiry_request
+from ebbtide.lifecycle.submissions import expiry_request
 from tests.scenarios.bystanders import named
 from tests.stacks import definition, stack
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ebbtide.runtime import open_deploys
+from ebbtide.lifecycle import open_deploys
 from tests.simulation import right_release
 from tests.simulation.invariants import Violation
 

@@ -18,7 +18,8 @@ def current_failures(cluster: str, service: Json, now: float) -> list[Failure]:
     """Return the latest failures of a service that is failing now or is between two crashes. Otherwise none."""
     if not may_have_lost_tasks(service, now - 2 * LONGEST_LOOP_SECONDS):
         return []
-    name, deployment_id = service["serviceName"], live.deployment_ids(service)[0]
+    name = service["serviceName"]
+    deployment_id = live.deployment_ids(service)[0]
     tasks = (task for task in stopped_tasks_of(cluster, name) if task.get("startedBy") == deployment_id)
     stops = sorted((diagnose_task(f"service/{name}", task) for task in tasks), key=lambda stop: stop.at)
     failures = [stop for stop in stops if is_counted(stop) and stop.lifetime < LONGEST_LOOP_SECONDS]

@@ -133,7 +133,7 @@ def _translate(operation: str, response: Json) -> Exception:
     if code == "InvalidToken" and operation.startswith("SendTask"):  # To S3 it means bad credentials.
         return Gone(operation, code, message)
     if response.get("ResponseMetadata", {}).get("HTTPStatusCode", 400) >= 500 or _is_passing(code, message):
-        return Pause(str(AwsError(operation, code, message)))
+        return Pause(str(AwsError(operation, code, message)), code)
     matches = (kind for prefix, text, kind in _ERRORS if code.startswith(prefix) and text in message)
     return next(matches, AwsError)(operation, code, message)
 

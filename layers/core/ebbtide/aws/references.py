@@ -156,7 +156,8 @@ def _endpoints(_: str) -> Json:
     for endpoint in pages("ec2", "DescribeVpcEndpoints", "VpcEndpoints", token="NextToken"):
         service = re.fullmatch(_ENDPOINT_SERVICE, endpoint.get("ServiceName", ""))
         if service and endpoint["State"].lower() == "available":
-            gateway, tables = endpoint["VpcEndpointType"] == "Gateway", endpoint.get("RouteTableIds", [])
+            gateway = endpoint["VpcEndpointType"] == "Gateway"
+            tables = endpoint.get("RouteTableIds", [])
             summary = {"service": service[1], "gateway": gateway, "tables": tables}
             by_vpc.setdefault(endpoint["VpcId"], []).append(summary)
     return by_vpc

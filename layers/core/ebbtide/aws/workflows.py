@@ -45,4 +45,4 @@ def publish(detail_type: str, detail: Json, resources: list[str]) -> None:
         code, message = (reply["Entries"][0].get(key, "") for key in ("ErrorCode", "ErrorMessage"))
         if code.startswith(_LASTING_REFUSALS):
             raise AwsError("PutEvents", code, message)
-        raise Pause(f"PutEvents: {code}: {message}")
+        raise Pause(f"PutEvents: {code}: {message}", code)

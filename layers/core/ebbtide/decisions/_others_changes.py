@@ -26,7 +26,8 @@ def keep_others_count(back: Rollout, forward: Rollout, service: Json) -> None:
 
 def dropped_changes(back: Rollout, forward: Rollout) -> list[str]:
     """Return the fields in which the way back loses a value that the run found and that no run had written."""
-    found, target = forward.found, back.restores
+    found = forward.found
+    target = back.restores
     if found is None or target is None or forward.found_healthy:
         return []
     lost = plan_update(back.desired, Baseline(settings=found.settings, applied=back.applied)).fields

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from html import unescape
 from itertools import pairwise
 from urllib.parse import unquote
 
@@ -73,8 +74,6 @@ def _unescape(escape: str) -> str:
 
 
 def _unescape_entity(entity: str) -> str:
-    from html import unescape  # Its tables are slow to import, and few texts need them.
-
     return unescape(entity)
 
 

@@ -53,7 +53,8 @@ def left_changed(state: StackState) -> set[str]:
 
 def choose(state: StackState, deploys: Collection[OpenDeploy], service: str | None = None) -> Release | None:
     """Return the release for the whole stack, or for one service, to go back to."""
-    left, attempt = left_changed(state), state.attempt
+    left = left_changed(state)
+    attempt = state.attempt
     # A failed rollback is tried again. That means the current release only if it got as far as making its target so.
     if attempt and attempt.is_rollback and not (attempt.states or {}).items() <= state.releases[-1].services.items():
         left = set()
@@ -97,7 +98,8 @@ def states_left_behind(state: StackState, deploys: Collection[OpenDeploy], servi
 
 def services_that_differ(before: Request, after: Request) -> set[str]:
     """Return the services that deploying `after` would change, as far as the two requests alone can tell."""
-    old, new = _with_contents(before), _with_contents(after)
+    old = _with_contents(before)
+    new = _with_contents(after)
     return {name for name, entry in new.items() if not is_equivalent(old.get(name, {}), entry, "service")}
 
 

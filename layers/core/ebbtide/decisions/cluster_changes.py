@@ -11,10 +11,13 @@ PROVIDER_FIELDS = ("capacityProviders", "defaultCapacityProviderStrategy")
 def cluster_changes(work: ClusterWork, live: Json) -> Json:
     """The new value of each field that must change. For `tags`, the tags to put."""
     changes: Json = {}
-    desired, last_applied = _named(work.desired), _named(work.applied)
+    desired = _named(work.desired)
+    last_applied = _named(work.applied)
     for name in sorted((desired.keys() | last_applied.keys()) - {"tags"}):
         default = DEFAULTS.get(("cluster", name))
-        wanted, applied, current = desired.get(name, default), last_applied.get(name), live.get(name, default)
+        wanted = desired.get(name, default)
+        applied = last_applied.get(name)
+        current = live.get(name, default)
         if wanted is None or (wanted == applied and _is_as_echoed(name, work, live)):
             continue
         if not is_equivalent(target := three_way(wanted, applied, current, name), current, name):
@@ -25,7 +28,8 @@ def cluster_changes(work: ClusterWork, live: Json) -> Json:
 
 def cluster_drift(resource: str, work: ClusterWork, live: Json) -> list[Drift]:
     """Return the fields whose live value is not the one last applied."""
-    changes, drift = cluster_changes(work, live), []
+    changes = cluster_changes(work, live)
+    drift = []
     for name, applied in _named(work.applied).items():
         current = live.get(name, DEFAULTS.get(("cluster", name)))
         if name == "tags":

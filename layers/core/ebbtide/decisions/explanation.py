@@ -24,7 +24,8 @@ def explain(result: Result, result_uri: str, limit: int) -> str:
         revision = short_name(serving.task_definition or "no task definition")
         lines.append(f"Now serving: service/{serving.service} has {serving.running} tasks of {revision}.")
     lines += [f"Warning: {warning.resource}: {warning.evidence}" for warning in result.warnings]
-    text, ending = printable("\n".join(lines))[:limit], f"\nWhole result: {result_uri}"
+    text = printable("\n".join(lines))[:limit]
+    ending = f"\nWhole result: {result_uri}"
     while len(json.dumps(text + ending)) > limit:
         text = text[: len(text) * 3 // 4] + "..."
     return text + ending

@@ -54,7 +54,8 @@ def note_applied(run: RunRecord, request: Request, state: StackState) -> None:
     if request.images:
         state.images_requested_at |= dict.fromkeys(request.images, run.requested_at)
     else:
-        state.requested_at, state.images_requested_at = run.requested_at, {}
+        state.requested_at = run.requested_at
+        state.images_requested_at = {}
 
 
 def superseded(run: RunRecord, evidence: str) -> Superseded:

@@ -66,10 +66,8 @@ def next_expiry(journal: Journal, outcome: Outcome, expires_at: float | None, no
 def closing_warnings(journal: Journal, outcome: Outcome) -> list[Problem]:
     is_refused = outcome in (Outcome.REJECTED, Outcome.SUPERSEDED, Outcome.FAILED) and journal.earlier_releases is None
     if is_refused and journal.options.freeze:
-        evidence, remedy = (
-            "The rollback was refused, so the stack was not frozen.",
-            "Run `ebbtide freeze` if you need that.",
-        )
+        evidence = "The rollback was refused, so the stack was not frozen."
+        remedy = "Run `ebbtide freeze` if you need that."
         return [Problem(code="NotFrozen", resource=f"stack/{journal.run.stack}", evidence=evidence, remedy=remedy)]
     if outcome.is_green:
         return [

@@ -54,11 +54,14 @@ def definition_read_delay(reads: int, elapsed: float) -> float:
     return max(0, (reads + 1 - 50) / 20 - elapsed)
 
 
-def hold_seconds(services_rolling: int) -> int:
-    """A look at many services is dear and their events are many, so let them gather."""
+def debounce_seconds(services_rolling: int) -> int:
+    """Return how long to ignore events. Many services send many, and each look at them costs many calls."""
     return min(8, services_rolling // 20)
 
 
 def least_spacing(steps: int, seconds_left: float) -> int:
     """Spreads the steps that the history still has room for over the time that the run may still take."""
     return 0 if steps < _FREE_STEPS else math.ceil(max(seconds_left, 0) / max(_MOST_STEPS - steps, 1))
+
+
+hold_seconds = debounce_seconds  # Its earlier name, for programs that use it.

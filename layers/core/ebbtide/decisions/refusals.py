@@ -22,9 +22,11 @@ def refusal(error: AwsError, fallback_resource: str) -> Problem:
             "and trusts ECS, and that the target group is attached to a load balancer."
         )
     elif error.code == "UnsupportedFeatureException":
-        code, remedy = "UnsupportedInRegion", "Use a launch type or feature that this Region has, or another Region."
+        code = "UnsupportedInRegion"
+        remedy = "Use a launch type or feature that this Region has, or another Region."
     else:
-        code, remedy = "RefusedByAws", "Correct what AWS names, then send the request again."
+        code = "RefusedByAws"
+        remedy = "Correct what AWS names, then send the request again."
     return Problem(code=code, resource=error.resource or fallback_resource, evidence=str(error), remedy=remedy)
 
 

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 
 from ebbtide.decisions._mixed_releases import Source, mixed, pinned
 from ebbtide.decisions._rollback_choice import (
@@ -26,12 +27,12 @@ _NEVER_INHERITED = {"force", "prune", "allow_replace", "adopt", "dry_run", "only
 _STANDING = {"preserve", "keep_revisions", "expires_after_seconds"}
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
 class Target:
     request: Request
     """It becomes the stack's current request, so its options are those that later runs inherit."""
     beneath: list[Release]
-    """The releases that stay beneath this one."""
+    """The stack's earlier releases. The journal calls them `earlier_releases`."""
     revisions: list[str] = field(default_factory=list)
     """Task definition ARNs worth reusing."""
     rewound: dict[str, str] = field(default_factory=dict)
@@ -84,7 +85,7 @@ def may_roll_back(request: Request, state: StackState) -> bool:
 
 
 def stacked(beneath: list[Release], release: Release) -> list[Release]:
-    """A repeat replaces its twin, so that one step back always reaches something different."""
+    """Add the release to the earlier ones. A repeat replaces its twin, so one step back always changes something."""
     if beneath and beneath[-1].digest == release.digest:
         first_run_id = beneath[-1].first_run_id or beneath[-1].run_id
         return [
@@ -105,7 +106,8 @@ def _rewind(
     deploys: Collection[OpenDeploy],
     load: Callable[[Release], Request],
 ) -> Target:
-    release, top = choose(state, deploys), state.releases[-1]
+    release = choose(state, deploys)
+    top = state.releases[-1]
     if release is None:
         evidence = "The stack has no earlier release, but for any that a rollback has already moved away from."
         raise _refusal(request, "NoRelease", evidence, "Deploy what you want instead.")
@@ -130,8 +132,6 @@ def _with_images(request: Request, current: Request, releases: list[Release]) ->
         if key in containers:
             containers[key]["image"] = image
             continue
-        from difflib import get_close_matches  # Only a mistake pays for the import.
-
         nearest = ", ".join(get_close_matches(key, containers, n=5, cutoff=0)) or "none"
         evidence = f"The stack's current request defines no container {key}."
         remedy = f"Name one as FAMILY/CONTAINER. The nearest are: {nearest}."
@@ -139,7 +139,8 @@ def _with_images(request: Request, current: Request, releases: list[Release]) ->
     if problems:
         raise Rejected(*problems)
     # A service that was rolled back alone may be held at a revision. A new image of its family is meant for it too.
-    top, families = releases[-1], {key.partition("/")[0] for key in request.images}
+    top = releases[-1]
+    families = {key.partition("/")[0] for key in request.images}
     freed = {name: family_of(arn) for name, arn in top.revisions.items() if name in top.rewound}
     freed = {name: family for name, family in freed.items() if family in families}
     services = [
@@ -165,7 +166,8 @@ def _rewind_services(
     # A rollback comes to a whole stack, so it would also take back what a failed run has left on other services.
     if others := (left_changed(state) & current.release.services.keys()) - {*only}:
         raise others_left_changed(request.stack, "A run that did not succeed has also changed", others)
-    sources, taken = {current.release.run_id: current}, {}
+    sources = {current.release.run_id: current}
+    taken = {}
     for name in only:
         release = choose(state, deploys, name)
         if release is None or name not in release.services or _is_unlisted(name, current.release, deploys):

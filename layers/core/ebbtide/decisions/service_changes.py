@@ -39,7 +39,7 @@ _CONTROLLER_ALLOWS = {"EXTERNAL": _EXTERNAL_ALLOWS, "CODE_DEPLOY": _CODE_DEPLOY_
 _DAEMON_PERCENTS = {"maximumPercent": 100, "minimumHealthyPercent": 0}
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
 class ServiceUpdate:
     arguments: Json = field(default_factory=dict)
     """For UpdateService."""
@@ -77,7 +77,8 @@ def plan_update(
     autoscaled: bool = False,
     paused_rebalancing: bool = False,
 ) -> ServiceUpdate:
-    applied, update = baseline.applied, ServiceUpdate()
+    applied = baseline.applied
+    update = ServiceUpdate()
     live = _with_unreported(baseline.settings, applied)
     for name in sorted((desired.keys() | applied.keys()) - {"launchType"}):
         current = live.get(name, DEFAULTS.get(("service", name)))
@@ -132,7 +133,8 @@ def create_arguments(desired: Json) -> Json:
 
 def replacement(desired: Json, baseline: Baseline, *, preserve: Collection[str]) -> Json:
     """What to create in a service's place: the request, and what operators tuned that can carry over."""
-    applied, live = baseline.applied, baseline.settings
+    applied = baseline.applied
+    live = baseline.settings
     tuned = ("enableExecuteCommand", "enableECSManagedTags", "propagateTags")
     settings = {name: live[name] for name in tuned if name in live and name not in applied} | desired
     named_tags = {tag["key"] for tag in applied.get("tags", []) + desired.get("tags", [])}
@@ -154,7 +156,8 @@ def forbidden_by_controller(update: ServiceUpdate, settings: Json) -> list[str]:
 
 
 def drift_of(name: str, owned: OwnedService, service: Json) -> list[Drift]:
-    live, drift = _with_unreported(known_settings(service, owned.applied), owned.applied), []
+    live = _with_unreported(known_settings(service, owned.applied), owned.applied)
+    drift = []
     for setting, applied in owned.applied.items():
         current = live.get(setting, DEFAULTS.get(("service", setting)))
         if setting == "tags":

@@ -21,7 +21,7 @@ from ebbtide.model.request import Options
 from ebbtide.model.result import Change, Drift, FieldChange, Problem
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
 class ServicePlan:
     rollout: Rollout
     change: Change | None = None
@@ -53,10 +53,12 @@ def plan_service(
 
     `cluster` holds the cluster's settings as this run will leave them, and `cluster_found` as they are.
     """
-    name, depends_on = entry["serviceName"], entry.get("dependsOn", [])
+    name = entry["serviceName"]
+    depends_on = entry.get("dependsOn", [])
     rollout = Rollout(name=name, kind="create", desired=settings_in(entry), depends_on=depends_on, autoscaled=scaled)
     desired = rollout.desired | ({"taskDefinition": revision} if revision else {})
-    cluster, cluster_found = cluster or {}, cluster_found or {}
+    cluster = cluster or {}
+    cluster_found = cluster_found or {}
     if service is None:
         details = [FieldChange(field=key, after=value) for key, value in desired.items()]
         plan = ServicePlan(rollout, Change(resource=rollout.resource, change="create", details=details))
@@ -65,8 +67,10 @@ def plan_service(
         plan.problems += notices.unfit_for_strategy(rollout.resource, desired, {}, desired)
         return plan
 
-    rollout.adopt, owned = owned is None, owned or OwnedService()
-    rollout.applied, rollout.echo = owned.applied, owned.echo
+    rollout.adopt = owned is None
+    owned = owned or OwnedService()
+    rollout.applied = owned.applied
+    rollout.echo = owned.echo
     baseline = Baseline(settings=live.known_settings(service, owned.applied), applied=owned.applied, echo=owned.echo)
     rollout.preserve = preservable(options.preserve, owned)
     if is_rollback:
@@ -114,8 +118,9 @@ def plan_service(
 
 
 def _decide(plan: ServicePlan, update: ServiceUpdate, service: Json, owned: OwnedService, options: Options) -> None:
-    """Settle whether the service is kept, updated or replaced, and refuse what may not be done."""
-    rollout, settings = plan.rollout, live.known_settings(service, owned.applied)
+    """Decide whether the service is kept, updated or replaced, and refuse what may not be done."""
+    rollout = plan.rollout
+    settings = live.known_settings(service, owned.applied)
     if rollout.adopt and service["serviceArn"].count("/") < 2:
         plan.problems.append(_short_arn(rollout, service))
     deployment = live.primary(service) or {}
@@ -142,8 +147,7 @@ def _decide(plan: ServicePlan, update: ServiceUpdate, service: Json, owned: Owne
             restarts_tasks=update.restarts_tasks or rollout.force,
         )
     elif not is_ours_to_deploy or (owned.verified and live.is_settled(service)):
-        rollout.kind, rollout.phase, rollout.verified_settings = "keep", "done", settings
-        rollout.deployment_id = deployment.get("id")
+        rollout.keep(settings, deployment.get("id"))
 
 
 def _note_capacity_that_stays(plan: ServicePlan, owned: OwnedService, cluster: Json, cluster_found: Json) -> None:

@@ -110,7 +110,8 @@ def _differences(before: Any, after: Any, path: str) -> Iterator[FieldChange]:
     if ".environment[" in path:
         yield FieldChange(field=path, before=before and HIDDEN, after=after and HIDDEN)
     elif isinstance(before or {}, dict) and isinstance(after or {}, dict) and (before or after):
-        old, new = before or {}, after or {}
+        old = before or {}
+        new = after or {}
         for key in sorted(old.keys() | new.keys()):
             yield from _differences(old.get(key), new.get(key), f"{path}.{key}".lstrip("."))
     elif (old := _by_name(before)) is not None and (new := _by_name(after)) is not None:

@@ -42,7 +42,8 @@ def is_displaced(rollout: Rollout, service: Json) -> bool:
 
 def judge(rollout: Rollout, service: Json, record: Json | None, now: float) -> Verdict:
     """`service` is ACTIVE, is the stack's own, and is no older than the last write to it."""
-    ours, status = _deployment_of(rollout, service), (record or {}).get("status")
+    ours = _deployment_of(rollout, service)
+    status = (record or {}).get("status")
     if is_displaced(rollout, service):
         return _judge_displaced(rollout, service, record, now)
     if ours.get("rolloutState") == "FAILED":
@@ -73,7 +74,8 @@ def tries_allowed(service: Json) -> int:
     """The circuit breaker's own threshold, so that Ebbtide is no more hasty than the user asked ECS to be."""
     breaker = service.get("deploymentConfiguration", {}).get("deploymentCircuitBreaker", {})
     threshold = breaker.get("thresholdConfiguration", {})
-    kind, value = threshold.get("type", "BOUNDED_PERCENT"), threshold.get("value", 50)
+    kind = threshold.get("type", "BOUNDED_PERCENT")
+    value = threshold.get("value", 50)
     if kind == "COUNT":
         return max(1, int(value))
     share = math.ceil(service["desiredCount"] * value / 100)
@@ -206,7 +208,8 @@ def _is_emptied(rollout: Rollout, service: Json) -> bool:
 
 def _has_no_room(rollout: Rollout, service: Json) -> bool:
     """ECS also sends this event while it merely waits for old tasks to stop, so the arithmetic must agree."""
-    configuration, desired = service.get("deploymentConfiguration", {}), service["desiredCount"]
+    configuration = service.get("deploymentConfiguration", {})
+    desired = service["desiredCount"]
     floor = math.ceil(desired * configuration.get("minimumHealthyPercent", 100) / 100)
     cap = math.floor(desired * configuration.get("maximumPercent", 200) / 100)
     return bool(cap <= desired <= floor) and any(each.code == "NoRoomToRoll" for each in hindrances(rollout, service))

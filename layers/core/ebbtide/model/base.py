@@ -2,16 +2,15 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, alias_generators
 
 Json = dict[str, Any]
 """A structure in AWS's own vocabulary, as botocore takes or returns it."""
 
 
 def to_camel(name: str) -> str:
-    """pydantic's own runs three regular expressions for each of some 300 fields, on every cold start."""
-    first, *others = name.split("_")
-    return first + "".join(map(str.capitalize, others))
+    """Return a field's name on the wire."""
+    return alias_generators.to_camel(name)
 
 
 class Document(BaseModel):

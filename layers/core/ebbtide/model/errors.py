@@ -36,6 +36,11 @@ class Unreadable(Rejected):
 class Pause(Exception):
     """The step saves its progress and runs again: it is short of time, or AWS is throttling or faltering."""
 
+    def __init__(self, message: str = "", code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+        """AWS's error code, if AWS gave one."""
+
 
 class AwsError(Exception):
     """AWS said no, and will say so again."""

@@ -1,35 +1,16 @@
 """A run's plan and progress. Each step reads it, does a part, and writes it back."""
 
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from ebbtide.model._stages import Stage as Stage
+from ebbtide.model._stages import is_after_rollout, position
 from ebbtide.model.base import Document, Json
 from ebbtide.model.records import Baseline, OwnedFamily, Record, Release, RunRecord, Write
 from ebbtide.model.request import Options
 from ebbtide.model.result import Change, Drift, Outcome, Problem, Released, Serving, Timeline
-
-Stage = Literal[
-    "join",
-    "control",
-    "lock",
-    "plan",
-    "cluster",
-    "taskDefinitions",
-    "tasks",
-    "services",
-    "rollout",
-    "rollBack",
-    "deleteServices",
-    "settleCluster",
-    "stopTasks",
-    "instances",
-    "deleteCluster",
-    "revisions",
-    "disown",
-    "finish",
-]
-_FORWARD: frozenset[Stage] = frozenset({"lock", "plan", "cluster", "taskDefinitions", "tasks", "services", "rollout"})
 
 
 class Failure(Document):
@@ -120,6 +101,43 @@ class Rollout(Document):
     def is_new_deployment(self) -> bool:
         return self.deployment_id is not None and self.deployment_id not in self.found_deployments
 
+    # Only these methods change the phase.
+
+    def keep(self, settings: Json, deployment_id: str | None) -> None:
+        """The service needs no write."""
+        self.kind = "keep"
+        self.phase = "done"
+        self.verified_settings = settings
+        self.deployment_id = deployment_id
+
+    def wait_for_drain(self, since: float) -> None:
+        self.phase = "draining"
+        self.deleted_at = since
+
+    def wait_for_ecs_to_return(self, since: float) -> None:
+        self.phase = "stopping"
+        self.stopped_at = since
+
+    def start_watching(self, since: float) -> None:
+        """Every write is made. Failures from `since` on count against the rollout."""
+        self.phase = "rolling"
+        self.watched_from = since
+
+    def resume_watching(self) -> None:
+        self.phase = "rolling"
+
+    def mark_serving(self, settings: Json, at: float) -> None:
+        self.phase = "done"
+        self.verified_settings = settings
+        self.served_at = at
+
+    def mark_removed(self) -> None:
+        self.phase = "done"
+
+    def mark_failed(self, *, is_overtaken: bool) -> None:
+        self.phase = "failed"
+        self.is_overtaken = is_overtaken
+
 
 class Deletion(Document):
     name: str
@@ -137,6 +155,21 @@ class Deletion(Document):
     @property
     def is_over(self) -> bool:
         return self.phase in ("gone", "blocked", "left")
+
+    # Only these methods change the phase.
+
+    def wait_for_drain(self, since: float | None) -> None:
+        self.phase = "draining"
+        self.deleted_at = since
+
+    def mark_gone(self) -> None:
+        self.phase = "gone"
+
+    def mark_blocked(self) -> None:
+        self.phase = "blocked"
+
+    def leave_alone(self) -> None:
+        self.phase = "left"
 
 
 class Revision(Document):
@@ -179,14 +212,36 @@ class ClusterWork(Document):
     restores: Json | None = None
 
 
-class Journal(Record):
-    run: RunRecord
-    options: Options = Field(default_factory=Options)
-    expiry: float | None = None
-    """For a teardown that the sweep started: the expiry that it acts on."""
-    is_expanded: bool = False
-    """The request was for images or a rollback, and the whole stack that it comes to is stored."""
+class _Setback(Document):
+    """A one-off task's last attempt, in which nothing ran."""
+
+    problem: Problem
+    until: float
+    """When the next attempt may begin."""
+    doubtful: int
+    """How many attempts have failed by what may be the release's fault."""
+
+
+class _Scratch(Document):
+    """What the pending stage keeps from one step to the next."""
+
+    waiting_since: float | None = None
+    waiting_for: str | None = None
+    looked_at: float | None = None
+    """When the rollout stage last looked at every service."""
+    finished_families: list[str] = []
+    own_cluster_arn: str | None = None
+    """For a disown. It is empty if the cluster has turned out not to be the stack's."""
+    refused_since: dict[str, float] = {}
+    """By task definition, when ECS first refused to register it."""
+    setbacks: dict[str, _Setback] = {}
+
+
+class _Course(Document):
+    """Where the run stands. Only `runtime` writes these fields."""
+
     pending: list[Stage] = []
+    """The stage that is running, then those to come. Only the methods below edit it."""
     locked_at: float | None = None
     deadline: float | None = None
     bake_seconds: int = 0
@@ -194,31 +249,87 @@ class Journal(Record):
     looked_at: float | None = None
     """When every service was last seen to serve. Any later step unsets it."""
     crashed_at_step: int | None = None
+    progress: int = 0
+    """Counts the reads that have succeeded, to tell a stage that is slow from one that is stuck."""
     stalled_since: dict[str, float] = {}
     memo: dict[str, Any] = {}
-    """Slow reads that the current stage has made, so that it can pause and go on."""
+    """The cache behind `Run.remember`: reads that the pending stage has made, so that it can pause and go on."""
+    scratch: _Scratch = Field(default_factory=_Scratch)
+    verified: bool = False
+    """The rollout succeeded, whatever became of the tidying after it."""
+    rollback_failed: bool = False
+    outcome: Outcome | None = None
+    problems: list[Problem] = []
+    warnings: list[Problem] = []
+    timeline: Timeline = Field(default_factory=Timeline)
 
+    @model_validator(mode="after")
+    def _take_scratch_from_memo(self) -> Self:
+        """A run that began before an upgrade keeps the start of its wait in the cache."""
+        self.scratch.waiting_since = self.memo.pop("since", self.scratch.waiting_since)
+        return self
+
+    @property
+    def stage(self) -> Stage:
+        return self.pending[0] if self.pending else "finish"
+
+    def schedule(self, *stages: Stage) -> None:
+        """Add stages behind the one that is running, in the table's order. One that is already to come stays once."""
+        self.pending[1:] = sorted({*self.pending[1:], *stages}, key=position)
+
+    def schedule_needed(self, work: Mapping[Stage, object]) -> None:
+        """Schedule the stages that have work. An idle one would cost a cold start."""
+        self.schedule(*(stage for stage, has_work in work.items() if has_work))
+
+    def interrupt_with(self, stage: Stage) -> None:
+        """Run this stage now. The one that was running goes on after it."""
+        self.pending.insert(0, stage)
+
+    def switch_to(self, stage: Stage) -> None:
+        """Run this stage in place of the one that was running."""
+        self.pending[0] = stage
+
+    def finish_stage(self) -> None:
+        del self.pending[0]
+        self._forget_stage()
+
+    def drop_pending(self, *, then: Stage | None = None) -> None:
+        self.pending = [then] if then else []
+        self._forget_stage()
+
+    def _forget_stage(self) -> None:
+        self.memo = {}
+        self.scratch = _Scratch()
+
+
+class _Intent(Document):
+    """What the run sets out to do. Only `lifecycle` writes these fields; `resources` moves their items on."""
+
+    run: RunRecord
+    options: Options = Field(default_factory=Options)
+    expiry: float | None = None
+    """For a teardown that the sweep started: the expiry that it acts on."""
+    is_expanded: bool = False
+    """The request was for images or a rollback, and the whole stack that it comes to is stored."""
     cluster: str | None = None
     cluster_work: ClusterWork | None = None
     revisions: dict[str, Revision] = {}
-    images: dict[str, dict[str, str]] = {}
-    """Container images by task definition ARN."""
     tasks: list[OneOffTask] = []
     tasks_digest: str | None = None
     rollouts: list[Rollout] = []
     undo: list[Rollout] | None = None
     deletions: list[Deletion] = []
-    examined_tasks: list[str] = []
-    is_cluster_crowded: bool = False
-    """A listing of the whole cluster's stopped tasks has proved too long."""
-    lingering_tasks: list[str] | None = None
-    spared_revisions: list[str] = []
-    carried_out: list[str] = []
-    """Resources whose planned change has been made, where no rollout, deletion, task or revision says so."""
-    missing_since: dict[str, float] = {}
-    """When each resource of the stack's was first found missing, in an unbroken series of reads."""
+    may_undo: bool = True
+    """False once the run has done what it cannot take back, such as deleting the services that it prunes."""
+    has_turned_back: bool = False
+    """The last look has sent the run back to its rollouts."""
+    cancelled_runs: list[str] = []
+    unchanged: list[str] = []
+    drift: list[Drift] = []
+    released: list[Released] = []
+
     earlier_releases: list[Release] | None = None
-    """The releases that stay beneath this run's, should it succeed. None if the run makes no release."""
+    """The stack's releases when the run planned. None if the run makes no release."""
     rewound: dict[str, str] = {}
     states: dict[str, str] | None = None
     """The `services` of this run's release, and below its `rest`. None in a journal of the first format."""
@@ -227,36 +338,44 @@ class Journal(Record):
     """For a rollback: the digests that it moves away from."""
     target_deployments: dict[str, str] = {}
     """For a rollback: the `deployments` of the release that it returns to."""
-    cancelled_runs: list[str] = []
+    dropped_releases: list[str] = []
+
+
+class _Observations(Document):
+    """What the run has seen and done in AWS. Only `resources` writes these fields."""
+
+    changes: list[Change] = []
+    carried_out: list[str] = []
+    """Resources whose planned change has been made, where no rollout, deletion, task or revision says so."""
+    serving: dict[str, Serving] = {}
+    images: dict[str, dict[str, str]] = {}
+    """Container images by task definition ARN."""
+    examined_tasks: list[str] = []
+    is_cluster_crowded: bool = False
+    """A listing of the whole cluster's stopped tasks has proved too long."""
+    lingering_tasks: list[str] | None = None
+    spared_revisions: list[str] = []
     newest_revisions: dict[str, int] = {}
     """By family, the revision number above which the stack's revisions are deregistered at the end."""
-    dropped_releases: list[str] = []
-    verified: bool = False
-    """The rollout succeeded, whatever became of the tidying after it."""
-    may_undo: bool = True
-    """False once the run has done what it cannot take back, such as deleting the services that it prunes."""
-    has_turned_back: bool = False
-    """The last look has sent the run back to its rollouts."""
-    rollback_failed: bool = False
+    missing_since: dict[str, float] = {}
+    """When each resource of the stack's was first found missing, in an unbroken series of reads."""
 
-    outcome: Outcome | None = None
-    changes: list[Change] = []
-    unchanged: list[str] = []
-    problems: list[Problem] = []
-    warnings: list[Problem] = []
-    drift: list[Drift] = []
-    serving: dict[str, Serving] = {}
-    released: list[Released] = []
-    timeline: Timeline = Field(default_factory=Timeline)
 
-    @property
-    def stage(self) -> Stage:
-        return self.pending[0] if self.pending else "finish"
+class Journal(_Observations, _Course, _Intent, Record):
+    """Stored as one flat document. A test checks that each group of fields is written by its own package alone."""
 
     @property
     def is_past_rollout(self) -> bool:
         """Whether the run has a plan, and has nothing left to do but tidy up."""
-        return self.earlier_releases is not None and _FORWARD.isdisjoint(self.pending)
+        return self.earlier_releases is not None and all(map(is_after_rollout, self.pending))
+
+    @property
+    def has_anything_to_undo(self) -> bool:
+        return (
+            any(each.begun_at for each in self.rollouts)
+            or any(each.is_written for each in self.revisions.values())
+            or bool(self.cluster_work and self.cluster_work.fields)
+        )
 
     @property
     def active(self) -> list[Rollout]:
@@ -271,7 +390,7 @@ class Status(Document):
     pending: Stage
     wait_seconds: int = 0
     hold_seconds: int = 0
-    """How long to sleep before listening for events, so that a flood of them cannot fill the history."""
+    """The debounce: how long to sleep before waiting for events, so that a flood of them cannot fill the history."""
     wakeups: int = 0
     steps: int = 0
     due_at: float | None = None

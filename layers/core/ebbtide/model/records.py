@@ -2,11 +2,19 @@
 
 from typing import Literal
 
+from pydantic import ConfigDict
+
 from ebbtide.model.base import Document, Json
 from ebbtide.model.result import Outcome, Released
 
 
-class Record(Document):
+class _Stored(Document):
+    """Keeps the fields that it does not know, so that a downgrade forgets nothing that a newer version wrote."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Record(_Stored):
     """A stored item or document. A change that older readers would misread needs a new version and a migration."""
 
     version: Literal[1] = 1
@@ -93,7 +101,7 @@ class FamilyUse(Record):
     revisions: list[str]
 
 
-class Write(Document):
+class Write(_Stored):
     """What ECS showed when a service was last written, to tell a stale read from a later change."""
 
     at: float
@@ -102,7 +110,7 @@ class Write(Document):
     echo: Json = {}
 
 
-class Baseline(Document):
+class Baseline(_Stored):
     """A service at one moment, and what Ebbtide had applied to it by then."""
 
     settings: Json
@@ -110,7 +118,7 @@ class Baseline(Document):
     echo: Json = {}
 
 
-class OwnedService(Document):
+class OwnedService(_Stored):
     created_at: float | None = None
     """Tells this service from a later one of the same name. None until its creation is seen."""
     launch_type: str | None = None
@@ -139,7 +147,7 @@ class OwnedService(Document):
         return Write(at=self.unconfirmed_at, activity=self.unconfirmed_at) if self.unconfirmed_at else self.write
 
 
-class OwnedFamily(Document):
+class OwnedFamily(_Stored):
     claimed_at: float
     revisions: list[str] = []
     latest: str | None = None
@@ -149,7 +157,7 @@ class OwnedFamily(Document):
     roles: list[str] = []
 
 
-class Release(Document):
+class Release(_Stored):
     """A request that was verified to serve. The request itself is a document of its own."""
 
     run_id: str
@@ -172,7 +180,7 @@ class Release(Document):
     """The id of each service's deployment, by which ECS knows the image digests that it ran."""
 
 
-class Attempt(Document):
+class Attempt(_Stored):
     """A run that began to run tasks or change services, and did not succeed."""
 
     run_id: str

@@ -1,1 +1,1 @@
-"""What every step shares: settings, telemetry, the lock check and the deadline."""
+"""The frame around a step: the run, the settings, logs and metrics."""

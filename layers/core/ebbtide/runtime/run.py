@@ -12,11 +12,12 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from ebbtide.decisions.ownership import Owner
 from ebbtide.decisions.pacing import EVENTS_PER_STEP
+from ebbtide.decisions.preflight.terms import Account
 from ebbtide.decisions.redaction import Redactor, environment_values
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Pause, Stop
 from ebbtide.model.journal import Journal, Status
-from ebbtide.model.records import Attempt, StackHead, StackState
+from ebbtide.model.records import StackHead, StackState
 from ebbtide.model.request import Options, Request
 from ebbtide.model.result import Moment, Outcome, Problem
 from ebbtide.runtime.settings import Settings
@@ -33,7 +34,9 @@ class Run:
     def __init__(self, journal: Journal, context: LambdaContext, *, is_stored: bool = True) -> None:
         self.settings = Settings.load()
         self.store = self.settings.store
-        self.journal, self.record, self.id = journal, journal.run, journal.run.run_id
+        self.journal = journal
+        self.record = journal.run
+        self.id = journal.run.run_id
         self.stack = journal.run.stack or ""
         self.owner = Owner(self.settings.installation, self.stack)
         self.steps = 0
@@ -41,11 +44,10 @@ class Run:
         self.can_turn_back = False
         """Whether the execution's definition can go from the plan to the lock, and from the finish to a rollout."""
         self.step_began_at = self.now
-        self.definition_reads = 0
         self.resource = f"stack/{self.stack}"
         """What the step is working on, to name in an error."""
         self.refill_seconds: Callable[[], int] = lambda: 0
-        """How long the step would wait, once throttled, for ECS to take the writes that it has left."""
+        self._definition_reads = 0
         self._context = context
         self._stored_journal = journal.model_dump_json() if is_stored else ""
         self._stored_state: str | None = None
@@ -87,9 +89,13 @@ class Run:
         return self.journal.cluster
 
     @property
+    def account(self) -> Account:
+        _, partition, _, region, account, *_ = self.record.execution_arn.split(":")
+        return Account(partition, region, account)
+
+    @property
     def role_prefix(self) -> str:
-        _, partition, _, _, account, *_ = self.record.execution_arn.split(":")
-        return f"arn:{partition}:iam::{account}:role/"
+        return f"arn:{self.account.partition}:iam::{self.account.id}:role/"
 
     @property
     def now(self) -> float:
@@ -129,16 +135,64 @@ class Run:
         if self._context.get_remaining_time_in_millis() < _RESERVE_MILLISECONDS:
             raise Pause("The step is short of time.")
 
+    def note_locked(self) -> None:
+        """The run has taken its stack's lock, and its time starts."""
+        self.head = self.store.stacks.head(self.stack)
+        self.journal.locked_at = self.now
+        self.set_deadline()
+
+    def set_deadline(self, bake_seconds: int = 0, *, since: float | None = None) -> None:
+        """Give the run its time-out and the bake times, counted from the lock unless `since` says otherwise."""
+        self.journal.bake_seconds = bake_seconds
+        if (start := since or self.journal.locked_at) is not None:
+            self.journal.deadline = start + self.timeout_seconds
+
+    def allow_at_least(self, seconds: int) -> None:
+        self.journal.deadline = max(self.journal.deadline or 0, self.now + seconds)
+
+    def note_all_serving(self, at: float) -> None:
+        self.journal.looked_at = at
+
+    def aim_at(self, desired: Request) -> None:
+        self.desired = desired
+
+    def when_throttled(self, refill_seconds: Callable[[], int]) -> None:
+        """Say how long the step should wait, once throttled, for ECS to take the writes that it has left."""
+        self.refill_seconds = refill_seconds
+
+    def count_definition_read(self) -> int:
+        """Return how many task definitions the step has read before this one."""
+        self._definition_reads += 1
+        return self._definition_reads - 1
+
+    def seconds_waited(self) -> float:
+        """Return how long ago the pending stage first asked this."""
+        scratch = self.journal.scratch
+        scratch.waiting_since = scratch.waiting_since or self.now
+        return self.now - scratch.waiting_since
+
     def remember(self, key: str, fetch: Callable[[], T]) -> T:
+        """Make a read once for the pending stage, however often it pauses. `fetch` must return plain JSON."""
         if key not in self.journal.memo:
             self.check_time()
             self.journal.memo[key] = fetch()
+            self.note_progress()
         known: T = self.journal.memo[key]
         return known
 
+    def remembers(self, key: str) -> bool:
+        return key in self.journal.memo
+
+    def forget(self, prefix: str) -> None:
+        self.journal.memo = {key: value for key, value in self.journal.memo.items() if not key.startswith(prefix)}
+
+    def note_progress(self) -> None:
+        self.journal.progress += 1
+
     @contextmanager
     def working_on(self, resource: str) -> Iterator[None]:
-        outer, self.resource = self.resource, resource
+        outer = self.resource
+        self.resource = resource
         self.check_time()
         try:
             yield
@@ -147,6 +201,10 @@ class Run:
             raise
         self.resource = outer
 
+    def work_on_stack(self) -> None:
+        """Call this after dealing with an error from `working_on`, which leaves its resource named."""
+        self.resource = f"stack/{self.stack}"
+
     def note(self, resource: str, text: str) -> None:
         timeline = self.journal.timeline
         timeline.moments.append(Moment(at=datetime.fromtimestamp(self.now, UTC), resource=resource, text=text))
@@ -154,7 +212,7 @@ class Run:
             del timeline.moments[0]
             timeline.dropped += 1
         self._has_news = True
-        logger.info(text, resource=resource, stack=self.stack, run_id=self.id)
+        logger.info(text, resource=resource)
 
     def redacted(self, text: str) -> str:
         return self._redactor.hide(text)
@@ -162,6 +220,10 @@ class Run:
     def warn(self, warning: Problem) -> None:
         if warning not in self.journal.warnings:
             self.journal.warnings.append(warning)
+
+    def replace_warnings(self, warnings: list[Problem]) -> None:
+        """A plan that is made again must not keep the warnings of its last try."""
+        self.journal.warnings = warnings
 
     def report(self, *problems: Problem) -> None:
         for problem in problems:
@@ -171,40 +233,28 @@ class Run:
                 first_line = safe.evidence.partition("\n")[0]
                 self.note(safe.resource, f"{safe.code}: {first_line}")
 
-    def begin_attempt(self) -> None:
-        """From here until it succeeds or is undone, the stack may be something that no release describes."""
-        journal, attempt = self.journal, self.state.attempt
-        if attempt is None or attempt.restored_at is not None:
-            attempt = self.state.attempt = Attempt(run_id=self.id, states={}, is_rollback=True)
-        attempt.is_rollback &= self.record.action == "rollback"
-        if journal.states is None:
-            attempt.states = None
-        elif attempt.states is not None:
-            changing = {each.name: journal.states[each.name] for each in journal.rollouts if each.kind != "keep"}
-            changing |= {each.name: "" for each in journal.deletions}
-            attempt.states = (
-                changing | attempt.states if self.record.action == "rollback" else attempt.states | changing
-            )
-
     def stop(self, reason: Stop) -> None:
-        """Go no further forward."""
+        """Go no further forward, and turn to the rollback if there is anything to undo."""
         journal = self.journal
         self.report(*reason.problems)
-        journal.memo = {}
         if journal.undo is not None or journal.stage == "rollBack":
-            journal.outcome, journal.pending = Outcome.FAILED, []
+            journal.outcome = Outcome.FAILED
             journal.rollback_failed = True
+            journal.drop_pending()
             return
         journal.verified = journal.is_past_rollout
-        cluster = journal.cluster_work
-        has_changed = any(each.begun_at for each in journal.rollouts) or bool(cluster and cluster.fields)
-        may_undo = reason.outcome in (Outcome.FAILED, Outcome.CANCELLED) and self.options.on_failure == "rollback"
-        may_undo &= journal.may_undo
-        has_changed |= any(each.is_written for each in journal.revisions.values())
+        wants_undo = reason.outcome in (Outcome.FAILED, Outcome.CANCELLED) and self.options.on_failure == "rollback"
+        can_undo = journal.may_undo and journal.has_anything_to_undo and not journal.verified
         # `REJECTED` says that nothing was touched, which no longer holds once a deploy has been cancelled.
         is_too_late = reason.outcome == Outcome.REJECTED and bool(journal.cancelled_runs)
         journal.outcome = Outcome.FAILED if is_too_late else reason.outcome
-        journal.pending = ["rollBack"] if may_undo and has_changed and not journal.verified else []
+        journal.drop_pending(then="rollBack" if wants_undo and can_undo else None)
+
+    def end_abruptly(self, outcome: Outcome, problem: Problem) -> None:
+        """Record the outcome of a run whose execution has died."""
+        self.journal.outcome = outcome
+        self.journal.rollback_failed = False
+        self.report(problem)
 
     def save(self) -> None:
         """Write what has changed. The journal goes last: it says that the rest is done."""

@@ -13,15 +13,18 @@ logger = Logger(service="ebbtide")
 
 
 @contextmanager
-def logging_crashes(stack: str, run_id: str) -> Iterator[None]:
-    """Lambda's own report of an exception names neither the stack nor the run."""
+def logging_for(stack: str, run_id: str) -> Iterator[None]:
+    """Name the stack and the run in every log line, and log a crash, since Lambda's own report names neither."""
+    logger.thread_safe_append_keys(stack=stack, run_id=run_id)
     try:
         yield
     except Pause:
         raise
     except Exception:
-        logger.exception("The step crashed", stack=stack, run_id=run_id)
+        logger.exception("The step crashed")
         raise
+    finally:
+        logger.thread_safe_clear_keys()
 
 
 def count_run(installation: str, result: Result) -> None:

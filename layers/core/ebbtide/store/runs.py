@@ -28,7 +28,8 @@ class Runs:
 
     def use_request_id(self, run: RunRecord, digest: str) -> RequestUse:
         """The first use of this run's request id, which may be this run's own."""
-        key, use = (f"stack#{run.stack}", f"request#{run.request_id}"), RequestUse(run_id=run.run_id, digest=digest)
+        key = (f"stack#{run.stack}", f"request#{run.request_id}")
+        use = RequestUse(run_id=run.run_id, digest=digest)
         if self._table.put(key, use, days=NAME_DAYS, only_new=True):
             return use
         return RequestUse.model_validate(self._table.get(key) or use)

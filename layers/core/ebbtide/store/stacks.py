@@ -53,16 +53,20 @@ class Stacks:
         fields: Json = {field: before} | ({"cancelled_deploys": run_ids} if only_deploys else {})
         self._set(stack, fields, f"attribute_not_exists(#{name}) OR #{name} < :at", at=before)
 
-    def listen(self, stack: str, run_id: str, task_token: str) -> int | None:
-        """Leave the token for the next event. Returns the wake-ups so far, or None if the lock is lost."""
+    def save_task_token(self, stack: str, run_id: str, task_token: str) -> int | None:
+        """Leave the token for the next event. Return the wake-ups so far, or None if the lock is lost."""
         before = self._set(stack, {"task_token": task_token}, _HELD, run=run_id)
         return None if before is None else int(before.get("wakeups", 0))
 
-    def ring(self, stack: str, troubled_at: float | None = None) -> str | None:
-        """Count a wake-up for the run that holds the lock, and take its token if it is listening."""
+    def take_task_token(self, stack: str, troubled_at: float | None = None) -> str | None:
+        """Count a wake-up for the run that holds the lock, and return its token if it is waiting."""
         change = ("SET #troubledAt = :at " if troubled_at else "") + "ADD #wakeups :one REMOVE #taskToken"
         before = self._table.update(("stacks", stack), change, "attribute_exists(#lockRunId)", one=1, at=troubled_at)
         return (before or {}).get("taskToken")
+
+    # Earlier names, for programs that use them.
+    listen = save_task_token
+    ring = take_task_token
 
     def _set(self, stack: str, fields: Json, condition: str, **values: Any) -> Json | None:
         named = {to_camel(name): value for name, value in fields.items()} | {"stack": stack, "version": 1}

@@ -95,6 +95,7 @@ def _number(value: Decimal) -> int | float:
 
 
 def _live(items: list[Json]) -> Iterator[Json]:
-    """DynamoDB deletes an expired item days late."""
+    """Return the items that have not expired, without the table's own attributes. DynamoDB deletes days late."""
     now = int(time.time())
-    return (item for item in map(_decode, items) if item.get("ttl", now) >= now)
+    live = (item for item in map(_decode, items) if item.get("ttl", now) >= now)
+    return ({name: value for name, value in item.items() if name not in ("pk", "sk", "ttl")} for item in live)

@@ -203,7 +203,8 @@ def _scalar(value: object, shape: Shape, field: str) -> object:
 
 
 def _check_range(number: float, shape: Shape, what: str) -> float:
-    low, high = shape.metadata.get("min"), shape.metadata.get("max")
+    low = shape.metadata.get("min")
+    high = shape.metadata.get("max")
     if low is not None and number < low:
         raise Unfit("InvalidValue", f"{what} is {number}.", f"ECS takes at least {low}.")
     if high is not None and number > high:

@@ -65,7 +65,9 @@ def check_size(definition: Json, path: str, findings: Findings) -> None:
         findings.add("FargateSize", f"{path}.{field}", f"Fargate needs {field} for the whole task.", remedy)
     if missing or not f"{definition['cpu']}{definition['memory']}".isdecimal():
         return
-    cpu, memory, windows = int(definition["cpu"]), int(definition["memory"]), is_windows(definition)
+    cpu = int(definition["cpu"])
+    memory = int(definition["memory"])
+    windows = is_windows(definition)
     sizes = [(c, m) for c, memories in _MEMORY_BY_CPU.items() for m in memories if not windows or c in _WINDOWS_CPUS]
     if (cpu, memory) in sizes:
         return
@@ -95,7 +97,8 @@ def _check_container(container: Json, path: str, findings: Findings) -> None:
         findings.add("FargateUnsupported", f"{path}.stopTimeout", evidence, "Use 120 or less.")
     logs = container.get("logConfiguration", {})
     if (driver := logs.get("logDriver")) and driver not in _LOG_DRIVERS:
-        evidence, remedy = f"Fargate has no {driver} log driver.", f"Use one of: {', '.join(_LOG_DRIVERS)}."
+        evidence = f"Fargate has no {driver} log driver."
+        remedy = f"Use one of: {', '.join(_LOG_DRIVERS)}."
         findings.add("FargateUnsupported", f"{path}.logConfiguration.logDriver", evidence, remedy)
     if driver == "awslogs" and not logs.get("options", {}).get("awslogs-stream-prefix"):
         at = f"{path}.logConfiguration.options.awslogs-stream-prefix"

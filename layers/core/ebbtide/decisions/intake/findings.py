@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
@@ -31,10 +32,12 @@ class Findings:
     def _is_explained(self, path: str) -> bool:
         return any(is_within(path, explained) for explained in self._explained)
 
-    def settle(self, code: str, path: str, evidence: str, remedy: str) -> None:
-        """Add the last word on this path: whatever else is wrong there follows from it."""
+    def add_root_cause(self, code: str, path: str, evidence: str, remedy: str) -> None:
+        """Add a problem, and hide any later one at this path, since it would follow from this one."""
         self.add(code, path, evidence, remedy)
         self._explained.append(path)
+
+    settle = add_root_cause  # Its earlier name, for programs that use it.
 
     def lose(self, code: str, path: str, evidence: str, remedy: str) -> None:
         """Add a problem that leaves the value unknown."""
@@ -119,8 +122,6 @@ def listed(names: Iterable[str], most: int = 10) -> str:
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
-    from difflib import get_close_matches  # Only a mistake pays for the import.
-
     by_letters = {_letters(name): name for name in islice(known, 1000)}
     matches = get_close_matches(_letters(word), by_letters, n=1, cutoff=0.7)
     return by_letters[matches[0]] if matches else None

@@ -102,7 +102,8 @@ def _check_launch(launch: Json, path: str, findings: Findings) -> None:
 
 
 def _check_capacity(launch: Json, path: str, findings: Findings) -> None:
-    strategy, at = launch.get("capacityProviderStrategy", []), f"{path}.capacityProviderStrategy"
+    strategy = launch.get("capacityProviderStrategy", [])
+    at = f"{path}.capacityProviderStrategy"
     if strategy and "launchType" in launch:
         findings.refuse(at, "launchType and capacityProviderStrategy exclude each other.", "Remove one.")
     check_providers(strategy, at, findings)
@@ -129,15 +130,19 @@ def _check_daemon(service: Json, path: str, findings: Findings) -> None:
         ("deploymentController", controller(service) != "ECS", f"the {controller(service)} controller"),
     ):
         if offends:
-            findings.settle("EcsWouldRefuse", f"{path}.{field}", f"A DAEMON service cannot have {what}.", "Remove it.")
+            findings.add_root_cause(
+                "EcsWouldRefuse", f"{path}.{field}", f"A DAEMON service cannot have {what}.", "Remove it."
+            )
     if runs_on_fargate(service):
         evidence = "Fargate does not support DAEMON services."
         findings.add("FargateUnsupported", f"{path}.schedulingStrategy", evidence, "Use REPLICA, or run on EC2.")
 
 
 def _check_percentages(service: Json, path: str, findings: Findings) -> None:
-    configuration, at = service.get("deploymentConfiguration", {}), f"{path}.deploymentConfiguration"
-    minimum, maximum = configuration.get("minimumHealthyPercent"), configuration.get("maximumPercent")
+    configuration = service.get("deploymentConfiguration", {})
+    at = f"{path}.deploymentConfiguration"
+    minimum = configuration.get("minimumHealthyPercent")
+    maximum = configuration.get("maximumPercent")
     if minimum is not None and not 0 <= minimum <= 100:
         findings.refuse(f"{at}.minimumHealthyPercent", f"minimumHealthyPercent is {minimum}.", "Use 0 to 100.")
     if maximum is not None and maximum < 100:

@@ -33,7 +33,8 @@ def check_service(service: Json, definition: Json, path: str) -> list[Problem]:
 
 def check_task(task: Json, definition: Json, path: str) -> list[Problem]:
     findings = Findings()
-    overrides, containers = task.get("overrides", {}), _containers(definition)
+    overrides = task.get("overrides", {})
+    containers = _containers(definition)
     named = [
         (f"{at}.name", item.get("name")) for at, item in each(overrides, "containerOverrides", f"{path}.overrides")
     ]
@@ -54,7 +55,8 @@ def _containers(definition: Json) -> dict[str, Json]:
 
 
 def _check_launch(launch: Json, definition: Json, path: str, findings: Findings) -> None:
-    mode, family = definition.get("networkMode", "bridge"), _family(definition)
+    mode = definition.get("networkMode", "bridge")
+    family = _family(definition)
     has_network = bool(launch.get("networkConfiguration", {}).get("awsvpcConfiguration"))
     fargate = runs_on_fargate(launch)
     if mode == "awsvpc" and not has_network:
@@ -83,7 +85,9 @@ def _check_launch(launch: Json, definition: Json, path: str, findings: Findings)
 
 
 def _check_target(target: Json, definition: Json, path: str, findings: Findings) -> None:
-    name, port, containers = target.get("containerName"), target.get("containerPort"), _containers(definition)
+    name = target.get("containerName")
+    port = target.get("containerPort")
+    containers = _containers(definition)
     if not name:
         return
     if name not in containers:

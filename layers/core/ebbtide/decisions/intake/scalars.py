@@ -45,7 +45,9 @@ class Unfit(ValueError):
 
     def __init__(self, code: str, evidence: str, remedy: str) -> None:
         super().__init__(evidence)
-        self.code, self.evidence, self.remedy = code, evidence, remedy
+        self.code = code
+        self.evidence = evidence
+        self.remedy = remedy
 
 
 def is_null(value: object) -> bool:
@@ -93,7 +95,8 @@ def as_number(value: object, field: str = "") -> Decimal:
         raise wrong_type(value, "a number")
     if not isinstance(value, str):
         return Decimal(str(finite(value)))
-    text, units = value.strip().lower(), UNITS.get(field, {})
+    text = value.strip().lower()
+    units = UNITS.get(field, {})
     unit = next((unit for unit in units if text.endswith(unit)), "")
     digits = text.removesuffix(unit).rstrip()
     if len(digits) > 40 or not re.fullmatch(_NUMBER, digits):

@@ -13,7 +13,7 @@ from ebbtide.decisions.intake.findings import Findings, each, listed, shown
 from ebbtide.decisions.intake.launches import check_lone_service, check_lone_task, check_providers
 from ebbtide.decisions.intake.references import check_service, check_task
 from ebbtide.decisions.intake.scalars import Unfit, as_text, wrong_type
-from ebbtide.decisions.intake.tags import settle_tags
+from ebbtide.decisions.intake.tags import check_tags
 from ebbtide.decisions.intake.task_definitions import check_definition
 from ebbtide.decisions.shapes import input_shape, named_shape
 from ebbtide.model.base import Json
@@ -60,7 +60,8 @@ def read_stack(document: Json, findings: Findings) -> Json:
 
 
 def _entries(document: Json, section: str, kind: Kind | None, findings: Findings) -> list[tuple[str, object]]:
-    value, most = document.get(section, []), MOST_ENTRIES[section]
+    value = document.get(section, [])
+    most = MOST_ENTRIES[section]
     if not isinstance(value, list):
         unfit = wrong_type(value, "a list", "Write a list, even for one entry.")
         findings.lose(unfit.code, section, unfit.evidence, unfit.remedy)
@@ -81,7 +82,7 @@ def _read(entry: object, kind: Kind, path: str, findings: Findings) -> Json:
     if exported and isinstance(entry, dict):
         entry = exports.as_input(entry, kind)
     cleaned = clean(entry, kind.shape, path, findings, own_members("services") if kind is SERVICE else {})
-    settle_tags(cleaned, path, findings, exported=exported)
+    check_tags(cleaned, path, findings, exported=exported)
     return cleaned
 
 
@@ -136,7 +137,7 @@ def _same_cluster(one: str, other: str) -> bool:
 
 def _read_task(entry: object, path: str, findings: Findings) -> Json:
     task = clean(entry, input_shape("RunTask"), path, findings, own_members("tasks"))
-    settle_tags(task, path, findings, exported=False)
+    check_tags(task, path, findings, exported=False)
     if "name" in task:
         names.check_name(task["name"], f"{path}.name", findings, longest=64)
     else:

@@ -9,7 +9,7 @@ MAX_TAGS = 48
 _RESERVED = ("ebbtide:", "aws:")
 
 
-def settle_tags(resource: Json, path: str, findings: Findings, *, exported: bool) -> None:
+def check_tags(resource: Json, path: str, findings: Findings, *, exported: bool) -> None:
     """Check the resource's tags, and drop the reserved ones from an export."""
     if "tags" not in resource:
         return
@@ -30,3 +30,6 @@ def settle_tags(resource: Json, path: str, findings: Findings, *, exported: bool
             if odd := next((c for c in text if c not in "_.:/=+-@" and unicodedata.category(c)[0] not in "LZN"), ""):
                 remedy = "Use letters, digits, spaces and _ . : / = + - @."
                 findings.refuse(f"{at}.{part}", f"A tag cannot hold {shown(odd)}.", remedy)
+
+
+settle_tags = check_tags  # Its earlier name, for programs that use it.

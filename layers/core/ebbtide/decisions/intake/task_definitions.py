@@ -54,10 +54,11 @@ def _reads_secrets(container: Json) -> bool:
 
 
 def _check_memory(container: Json, definition: Json, at: str, path: str, findings: Findings) -> None:
-    limit, reservation = container.get("memory"), container.get("memoryReservation")
+    limit = container.get("memory")
+    reservation = container.get("memoryReservation")
     for field in ("cpu", "memory", "memoryReservation"):
         if container.get(field, 0) < 0:
-            findings.settle("InvalidValue", f"{at}.{field}", f"{field} is negative.", "Write 0 or more.")
+            findings.add_root_cause("InvalidValue", f"{at}.{field}", f"{field} is negative.", "Write 0 or more.")
     if limit and reservation and limit < reservation:
         evidence = f"memory ({limit}) is less than memoryReservation ({reservation})."
         findings.refuse(f"{at}.memory", evidence, "Raise memory, or lower memoryReservation.")
@@ -72,10 +73,12 @@ def _check_memory(container: Json, definition: Json, at: str, path: str, finding
 def _check_task_size(definition: Json, path: str, findings: Findings) -> None:
     if "cpu" in definition and int(definition["cpu"]) not in _TASK_CPU:
         remedy = f"Use {_TASK_CPU[0]} to {_TASK_CPU[-1]} CPU units (1024 is 1 vCPU), or leave it out."
-        findings.settle("EcsWouldRefuse", f"{path}.cpu", f"The task's cpu is {definition['cpu']}.", remedy)
+        findings.add_root_cause("EcsWouldRefuse", f"{path}.cpu", f"The task's cpu is {definition['cpu']}.", remedy)
     if int(definition.get("memory", 1)) < 1:
         remedy = "Use a number of MiB above 0, or leave it out."
-        findings.settle("EcsWouldRefuse", f"{path}.memory", f"The task's memory is {definition['memory']}.", remedy)
+        findings.add_root_cause(
+            "EcsWouldRefuse", f"{path}.memory", f"The task's memory is {definition['memory']}.", remedy
+        )
 
 
 def _check_containers_fit(definition: Json, path: str, findings: Findings) -> None:
@@ -155,8 +158,11 @@ def _check_ports(container: Json, definition: Json, path: str, findings: Finding
     for at, mapping in each(container, "portMappings", path):
         for field in ("containerPort", "hostPort"):
             if not 0 <= mapping.get(field, 0) <= 65535:
-                findings.settle("InvalidValue", f"{at}.{field}", f"{mapping[field]} is no port.", "Use 1 to 65535.")
-        port, host_port = mapping.get("containerPort"), mapping.get("hostPort")
+                findings.add_root_cause(
+                    "InvalidValue", f"{at}.{field}", f"{mapping[field]} is no port.", "Use 1 to 65535."
+                )
+        port = mapping.get("containerPort")
+        host_port = mapping.get("hostPort")
         if (mode := definition.get("networkMode")) in ("awsvpc", "host") and port and host_port and port != host_port:
             evidence = f"Under the {mode} network mode, hostPort ({host_port}) must equal containerPort ({port})."
             findings.refuse(f"{at}.hostPort", evidence, "Leave hostPort out.")

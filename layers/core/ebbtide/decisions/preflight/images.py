@@ -36,7 +36,8 @@ def follow_ups(facts: Facts) -> set[Subject]:
 
 
 def verdict(reference: Reference, facts: Facts) -> Iterator[Doubt]:
-    image, label = facts[reference.subject], reference.label
+    image = facts[reference.subject]
+    label = reference.label
     if image.get("archived"):
         yield Doubt("ImageNotFound", f"{label} is archived", "Restore the image in ECR, or name another.", True)
     if not image.get("missing"):

@@ -56,7 +56,8 @@ def _target_type(workload: Workload) -> str:
 
 
 def verdict(reference: Reference, facts: Facts) -> Iterator[Doubt]:
-    found, label = facts[reference.subject], reference.label
+    found = facts[reference.subject]
+    label = reference.label
     if found.get("missing"):
         evidence = f"{label} does not exist in this account and Region"
         yield Doubt(_MISSING[reference.subject.kind], evidence, f"Correct it, or create it. {JUST_CREATED}", True)

@@ -17,7 +17,8 @@ from ebbtide.decisions.preflight.terms import (
 )
 from ebbtide.model.base import Json
 
-TASKS, SCHEDULER = "ecs-tasks.amazonaws.com", "ecs.amazonaws.com"
+TASKS = "ecs-tasks.amazonaws.com"
+SCHEDULER = "ecs.amazonaws.com"
 
 
 def references(workload: Workload, account: Account) -> Iterator[Reference]:
@@ -51,7 +52,8 @@ def _roles(workload: Workload) -> Iterator[tuple[str, str | None, str]]:
 
 
 def verdict(reference: Reference, facts: Facts) -> Iterator[Doubt]:
-    role, label = facts[reference.subject], reference.label
+    role = facts[reference.subject]
+    label = reference.label
     if role.get("missing"):
         remedy = f"Create the role, or correct its name. {JUST_CREATED}"
         yield Doubt("RoleNotAssumable", f"{label} does not exist", remedy, True)

@@ -62,7 +62,8 @@ def _source(text: str, use: str, account: Account) -> Iterator[Reference]:
 
 
 def verdict(reference: Reference, facts: Facts) -> Iterator[Doubt]:
-    found, label = facts[reference.subject], reference.label
+    found = facts[reference.subject]
+    label = reference.label
     if found.get("missing"):
         hint = "correct the name"
         if reference.subject.kind is Kind.PARAMETER:

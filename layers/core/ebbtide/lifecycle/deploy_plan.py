@@ -1,0 +1,101 @@
+"""Comparing a requested stack with what is there. Making a plan writes nothing; `committing` acts on one."""
+
+from dataclasses import dataclass
+
+from ebbtide.aws import ecs
+from ebbtide.decisions import live
+from ebbtide.decisions.comparison import digest
+from ebbtide.decisions.intake.placeholders import environment_warnings
+from ebbtide.decisions.releases import Target
+from ebbtide.lifecycle.deadlines import plan_bake_seconds
+from ebbtide.lifecycle.notices import stack_notices
+from ebbtide.lifecycle.preflight import preflight
+from ebbtide.model.base import Json
+from ebbtide.model.journal import ClusterWork, Deletion, OneOffTask, Rollout
+from ebbtide.model.result import Change, Drift, Problem
+from ebbtide.resources import absence
+from ebbtide.resources.cluster.planning import plan_cluster
+from ebbtide.resources.plan_draft import Draft
+from ebbtide.resources.services.already_failing import plan_for_failing_services
+from ebbtide.resources.services.planning import plan_services, plan_unlisted_services
+from ebbtide.resources.task_definitions.planning import plan_revisions
+from ebbtide.resources.task_definitions.resolving import Resolved
+from ebbtide.resources.tasks.planning import plan_tasks
+from ebbtide.runtime.run import Run
+
+
+@dataclass(frozen=True)
+class DeployPlan:
+    target: Target
+    services: dict[str, Json]
+    """Those that were ACTIVE at `read_at`, requested or owned."""
+    read_at: float
+    claims: dict[str, str]
+
+    cluster_work: ClusterWork | None
+    revisions: dict[str, Resolved]
+    rollouts: list[Rollout]
+    deletions: list[Deletion]
+    lost: list[str]
+    """Services on record that the request does not list, and that are gone or no longer the stack's."""
+    tasks: list[OneOffTask]
+    tasks_digest: str | None
+    bake_seconds: int
+
+    changes: list[Change]
+    unchanged: list[str]
+    drift: list[Drift]
+    warnings: list[Problem]
+    problems: list[Problem]
+
+    @property
+    def digest(self) -> str:
+        """The same for two plans that make the same changes to reach the same stack, a dry run's included."""
+        stack = self.target.request.model_dump(mode="json", exclude={"request_id", "requested_at", "reason", "options"})
+        return digest([stack, [change.to_json() for change in self.changes]])
+
+
+def make_plan(run: Run, target: Target, *, is_trial: bool, being_undone: set[str]) -> DeployPlan | None:
+    """Return the plan, or None if ECS may not show the stack's services as they are.
+
+    A trial is a rollback's plan before its turn. The resources in `being_undone` are no ground for a refusal then.
+    """
+    names = {*(entry["serviceName"] for entry in target.request.services), *run.state.services}
+    services = ecs.describe_services(run.cluster, sorted(names))
+    read_at = run.now
+    if not is_trial and not absence.shows_own_services(run, services, run.state.services):
+        return None
+    active = {name: service for name, service in services.items() if live.is_active(service)}
+    draft = Draft(run, target.request, active, run.store.claims.in_cluster(run.cluster))
+
+    cluster_work = plan_cluster(draft)
+    revisions = plan_revisions(draft, target)
+    rollouts = plan_services(draft, revisions)
+    deletions, lost = plan_unlisted_services(draft)
+    tasks, tasks_digest = plan_tasks(draft, revisions)
+    draft.problems = [problem for problem in draft.problems if problem.resource not in being_undone]
+    if not is_trial:
+        plan_for_failing_services(draft, rollouts)
+    bake_seconds = plan_bake_seconds(draft, rollouts)
+    if run.options.preflight and not draft.problems:
+        for problem, is_certain in preflight(draft.workloads, run.account, run.remember):
+            (draft.problems if is_certain else draft.warnings).append(problem)
+    return DeployPlan(
+        target=target,
+        services=active,
+        read_at=read_at,
+        claims=draft.claims,
+        cluster_work=cluster_work,
+        revisions=revisions,
+        rollouts=rollouts,
+        deletions=deletions,
+        lost=lost,
+        tasks=tasks,
+        tasks_digest=tasks_digest,
+        bake_seconds=bake_seconds,
+        changes=draft.changes,
+        unchanged=draft.unchanged,
+        drift=draft.drift,
+        warnings=stack_notices(run) + draft.warnings + environment_warnings(run.request),
+        problems=draft.problems,
+    )

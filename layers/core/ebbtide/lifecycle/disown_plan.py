@@ -1,0 +1,26 @@
+"""What a disown gives up: everything on the stack's record."""
+
+from ebbtide.lifecycle import turns
+from ebbtide.lifecycle.notices import stack_notices
+from ebbtide.model.records import StackState
+from ebbtide.model.result import Change
+from ebbtide.resources import change_list
+from ebbtide.resources.task_definitions import own_revisions
+from ebbtide.runtime.run import Run
+
+
+def plan_disown(state: StackState) -> list[Change]:
+    resources = [f"cluster/{state.cluster}"] if state.owns_cluster else []
+    resources += [f"service/{name}" for name in state.services]
+    resources += [own_revisions.resource_of(arn) for each in state.families.values() for arn in each.revisions]
+    return [Change(resource=resource, change="disown") for resource in resources]
+
+
+def begin_disown(run: Run, changes: list[Change]) -> None:
+    """Put the changes in the run's result, and unless it is a dry run, schedule them."""
+    run.journal.cluster = run.state.cluster
+    run.replace_warnings(stack_notices(run))
+    change_list.record_planned(run, changes)
+    if not run.options.dry_run:
+        turns.mark_applied(run)
+        run.journal.schedule("disown")

@@ -1,0 +1,51 @@
+"""Choosing the whole stack that a deploy, an `images` request or a rollback is to bring about."""
+
+from functools import partial
+
+from ebbtide.decisions import boundaries, releases
+from ebbtide.decisions.releases import Target
+from ebbtide.lifecycle import open_deploys
+from ebbtide.lifecycle.release_history import load_request, migrate_releases
+from ebbtide.model.errors import Rejected
+from ebbtide.model.result import Problem
+from ebbtide.runtime.run import Run
+
+
+def has_cancelled_its_target(run: Run) -> bool:
+    """Return whether a rollback has cancelled the first adoption, whose findings it would have returned to."""
+    return bool(run.journal.cancelled_runs) and not run.state.releases and not run.state.services
+
+
+def choose_target(run: Run) -> tuple[Target, set[str]]:
+    """Return the target, and the resources that a running deploy will have put back before this run's turn."""
+    migrate_releases(run)
+    is_rollback = run.record.action == "rollback"
+    deploys = open_deploys.open_when_sent(run) if is_rollback else []
+    being_undone = open_deploys.foresee_cancellation(run, deploys) if is_rollback and not run.holds_lock else set()
+    target = releases.resolve(
+        run.request,
+        run.record.requested_at,
+        run.state,
+        partial(load_request, run),
+        expires=run.head.expires_at is not None,
+        open_deploys=deploys,
+    )
+    return target, being_undone
+
+
+def set_target(run: Run, target: Target) -> None:
+    """Give the run the target's request, options and cluster. Refuse a cluster that the stack cannot use."""
+    journal = run.journal
+    if target.request is not run.request:
+        run.store.documents.put_request(run.id, target.request, "desired")
+        journal.is_expanded = True
+    run.aim_at(target.request)
+    journal.options = releases.options_for(run.request, target)
+    journal.cluster = target.request.cluster_name
+    run.set_deadline()
+    if problems := boundaries.cluster_problems(run.cluster, run.settings.cluster_patterns):
+        raise Rejected(*problems)
+    if run.state.occupies_cluster and run.state.cluster != run.cluster:
+        evidence = f"The stack is in the cluster {run.state.cluster}, and cannot move to {run.cluster}."
+        remedy = "Deploy a stack of another name there, then tear this one down."
+        raise Rejected(Problem(code="ClusterChanged", resource="cluster", evidence=evidence, remedy=remedy))

@@ -1,0 +1,40 @@
+"""A request's place in the order of its stack's requests: whether it may still be applied, and noting that it is."""
+
+from ebbtide.decisions import order
+from ebbtide.decisions.order import superseded
+from ebbtide.lifecycle import released
+from ebbtide.model.errors import Cancelled
+from ebbtide.model.result import Problem
+from ebbtide.runtime.run import Run
+
+
+def check_turn(run: Run) -> None:
+    """Stop the run if a newer request has been applied, if its expiry has lapsed, or if the stack is frozen."""
+    if run.journal.expiry is not None:
+        _check_expiry(run)
+    if not run.options.dry_run:
+        if run.journal.expiry is None:
+            order.check_not_superseded(run.record, run.request, run.state)
+        order.check_not_frozen(run.record, run.head)
+
+
+def mark_applied(run: Run) -> None:
+    """Record the request as the stack's latest. It counts as that however the run ends."""
+    is_given_up = run.record.action in ("teardown", "disown")
+    fields = {"applied_run_id": run.id, "cluster": run.journal.cluster, "is_given_up": is_given_up}
+    if not run.store.stacks.update(run.stack, run.id, **fields):
+        evidence = "The execution ended while the run was planning."
+        remedy = "Send the request again."
+        raise Cancelled(Problem(code="Aborted", resource=run.resource, evidence=evidence, remedy=remedy))
+    run.state.released = []
+    if not is_given_up:
+        released.note_request(run)
+    if run.journal.expiry is None:  # An expiry must not supersede a deploy that is still on its way.
+        order.note_applied(run.record, run.request, run.state)
+
+
+def _check_expiry(run: Run) -> None:
+    is_deploy_waiting = any(each.action == "deploy" and each.takes_lock for each in run.store.runs.open_runs(run.stack))
+    expires_at = run.head.expires_at
+    if expires_at is None or expires_at != run.journal.expiry or expires_at > run.now or is_deploy_waiting:
+        raise superseded(run.record, "The expiry has lapsed: a later deploy has started or is waiting.")

@@ -1,0 +1,26 @@
+"""Cutting other runs' waits short. A wake-up is only a hint: without it, the run's timer ends the wait."""
+
+from collections.abc import Iterable
+
+from ebbtide.aws import workflows
+from ebbtide.runtime.run import Run
+from ebbtide.store import Store
+
+
+def wake_runs(run: Run, run_ids: Iterable[str]) -> None:
+    """Wake those runs of the stack from a long sleep."""
+    for run_id in run_ids:
+        if token := run.store.sleepers.take_task_token(run.stack, run_id):
+            workflows.wake(token)
+
+
+def wake_holder(store: Store, stack: str, troubled_at: float | None = None) -> None:
+    """Wake the run that holds the stack's lock, if it waits for an ECS event."""
+    if token := store.stacks.take_task_token(stack, troubled_at):
+        workflows.wake(token)
+
+
+def wake_cancelled(run: Run, run_ids: Iterable[str]) -> None:
+    """Wake the runs, whether they sleep or wait for an ECS event."""
+    wake_holder(run.store, run.stack)
+    wake_runs(run, run_ids)

@@ -1,0 +1,68 @@
+"""The stages of a run. A test holds both state machines against this table, order included."""
+
+from typing import Literal, NamedTuple
+
+Stage = Literal[
+    "join",
+    "control",
+    "lock",
+    "plan",
+    "cluster",
+    "taskDefinitions",
+    "tasks",
+    "services",
+    "rollout",
+    "rollBack",
+    "deleteServices",
+    "stopTasks",
+    "settleCluster",
+    "instances",
+    "deleteCluster",
+    "revisions",
+    "disown",
+    "finish",
+]
+
+
+class StageRule(NamedTuple):
+    machines: tuple[str, ...]
+    rolls_back: bool = False
+    """A failure here undoes what the run has changed."""
+    is_woken_by_events: bool = False
+    """An ECS event ends its waits early."""
+
+
+_DEPLOY = ("deploy",)
+_TEARDOWN = ("teardown",)
+_BOTH = ("deploy", "teardown")
+
+STAGES: dict[Stage, StageRule] = {
+    "join": StageRule(_BOTH),
+    "control": StageRule(_DEPLOY),
+    "lock": StageRule(_BOTH),
+    "plan": StageRule(_BOTH),
+    "cluster": StageRule(_DEPLOY, rolls_back=True),
+    "taskDefinitions": StageRule(_DEPLOY, rolls_back=True),
+    "tasks": StageRule(_DEPLOY, rolls_back=True, is_woken_by_events=True),
+    "services": StageRule(_DEPLOY, rolls_back=True),
+    "rollout": StageRule(_DEPLOY, rolls_back=True, is_woken_by_events=True),
+    "rollBack": StageRule(_DEPLOY),
+    "deleteServices": StageRule(_BOTH),
+    "stopTasks": StageRule(_TEARDOWN),
+    "settleCluster": StageRule(_DEPLOY),
+    "instances": StageRule(_TEARDOWN),
+    "deleteCluster": StageRule(_TEARDOWN),
+    "revisions": StageRule(_BOTH),
+    "disown": StageRule(_DEPLOY),
+    "finish": StageRule(_BOTH),
+}
+"""In the order in which they run."""
+
+
+def position(stage: Stage) -> int:
+    return list(STAGES).index(stage)
+
+
+def is_after_rollout(stage: Stage) -> bool:
+    """Return whether the stage comes after the last one whose failure rolls back."""
+    return position(stage) > max(position(name) for name, rule in STAGES.items() if rule.rolls_back)

@@ -1,0 +1,1 @@
+"""The cluster that a stack owns, and what is in it."""

@@ -1,0 +1,66 @@
+"""Whether a rollback runs the images that it returned to. A new deployment pulls each tag again."""
+
+import re
+
+from ebbtide.aws import ecs
+from ebbtide.model.base import Json
+from ebbtide.model.errors import AwsError, Pause
+from ebbtide.model.journal import Journal
+from ebbtide.model.result import Problem
+from ebbtide.runtime.run import Run
+
+
+def digest_warnings(run: Run) -> list[Problem]:
+    """Name each container whose tag stands for another image than it did. A read that fails names none."""
+    pairs = _redeployed(run.journal)
+    if not pairs:
+        return []
+    partition, region, account = run.account
+    cluster_arn = f"arn:{partition}:ecs:{region}:{account}:cluster/{run.cluster}"
+    arns = {name: [ecs.service_revision_arn(cluster_arn, name, each) for each in ids] for name, ids in pairs.items()}
+    try:
+        revisions = ecs.describe_service_revisions(arn for pair in arns.values() for arn in pair)
+    except (AwsError, Pause):
+        return []
+    warnings = []
+    for name, pair in arns.items():
+        before, after = (_digests(revisions.get(arn, {})) for arn in pair)
+        warnings += [_changed(name, *key, old, after[key]) for key, old in before.items() if after.get(key, old) != old]
+    return warnings
+
+
+def _redeployed(journal: Journal) -> dict[str, tuple[str, str]]:
+    """Return, for each service that is back on a new deployment, the id that it returned to and the new one."""
+    last_success = journal.earlier_releases[-1].deployments if journal.earlier_releases else {}
+    undo = {back.name: back for back in journal.undo or []}
+    pairs = {}
+    for rollout in journal.rollouts:
+        name = rollout.name
+        if name not in undo:
+            is_asked_for = name in (journal.options.only or [name])
+            old = journal.target_deployments.get(name) if is_asked_for else None
+        elif rollout.found_healthy:
+            old = next(iter(rollout.found_deployments), None)
+        else:
+            old = last_success.get(name)
+        last = undo.get(name, rollout)
+        if old and last.phase == "done" and last.deployment_id and last.deployment_id != old:
+            pairs[name] = (old, last.deployment_id)
+    return pairs
+
+
+def _digests(revision: Json) -> dict[tuple[str, str], str]:
+    """Return the digests by container and image. ECS records none where `versionConsistency` is disabled."""
+    pinned = (each for each in revision.get("containerImages", []) if each.get("imageDigest"))
+    return {(each.get("containerName", ""), each.get("image", "")): each["imageDigest"] for each in pinned}
+
+
+def _changed(service: str, container: str, image: str, old: str, new: str) -> Problem:
+    repository = re.sub(r"(:[^/:@]+)?(@.*)?$", "", image)
+    return Problem(
+        code="ImageDigestChanged",
+        resource=f"service/{service}",
+        evidence=f"The container {container} runs {image} as {new}, and ran it as {old} before. "
+        "The tag was pushed again, and the way back needed a new deployment.",
+        remedy=f"To run the earlier image, deploy {repository}@{old}.",
+    )

@@ -1,0 +1,68 @@
+"""Finding a stack's stopped tasks, at a cost that grows with the stack and not with its cluster."""
+
+from itertools import islice
+
+from ebbtide.aws import calls, ecs
+from ebbtide.decisions import live
+from ebbtide.decisions._service_health import may_have_lost_tasks
+from ebbtide.model.base import Json
+from ebbtide.model.errors import Gone
+from ebbtide.model.journal import Rollout
+from ebbtide.runtime.run import Run
+
+LISTING_LAG_SECONDS = 60
+"""How long a listing is suspected of missing a task that the service's description has given away."""
+_FEW_SERVICES = 5
+_MOST_LISTINGS = 40
+_MOST_PAGES = 25
+
+
+def unexamined_tasks(run: Run, watched: list[Rollout], services: dict[str, Json]) -> list[Json]:
+    """Return stopped and stopping tasks that the run has not dealt with. Some may be other services'."""
+    listed = watched
+    arns = _list_whole_cluster(run, len(watched)) if len(watched) > _FEW_SERVICES else None
+    if arns is None:
+        if len(watched) > _FEW_SERVICES:
+            suspects = [each for each in watched if _is_worth_listing(each, services[each.name])]
+            listed = sorted(suspects, key=lambda each: each.listed_at)[:_MOST_LISTINGS]
+        listings = (ecs.list_tasks(run.cluster, desiredStatus="STOPPED", serviceName=each.name) for each in listed)
+        arns = [arn for listing in listings for arn in listing]
+    examined = set(run.journal.examined_tasks)
+    tasks = ecs.describe_tasks(run.cluster, [arn for arn in arns if live.short_name(arn) not in examined])
+    for rollout in listed:
+        rollout.listed_at = run.now
+    return tasks
+
+
+def forget_examined(run: Run) -> None:
+    run.journal.examined_tasks = []
+
+
+def awaits_listing(rollout: Rollout, service: Json) -> bool:
+    """Say whether the service may have lost a task that no listing can have shown yet."""
+    return rollout.listed_at < live.last_activity(service) and is_suspect(rollout, service)
+
+
+def is_suspect(rollout: Rollout, service: Json) -> bool:
+    """A service that is scaled to zero replaces no task, so its events would not show that one had crashed."""
+    is_emptied = service["desiredCount"] == 0 and rollout.least_count is not None
+    return is_emptied or may_have_lost_tasks(service, rollout.watched_from)
+
+
+def _is_worth_listing(rollout: Rollout, service: Json) -> bool:
+    has_news = rollout.listed_at < live.last_activity(service) + LISTING_LAG_SECONDS or not live.is_at_count(service)
+    return has_news and is_suspect(rollout, service)
+
+
+def _list_whole_cluster(run: Run, services: int) -> list[str] | None:
+    """One listing serves many services, unless it is full of the neighbours' tasks. Then return None."""
+    if run.journal.is_cluster_crowded:
+        return None
+    most = 100 * min(2 + services // 10, _MOST_PAGES)
+    listing = calls.pages("ecs", "ListTasks", "taskArns", cluster=run.cluster, desiredStatus="STOPPED", maxResults=100)
+    try:
+        arns = list(islice(listing, most))
+    except Gone:
+        return []
+    run.journal.is_cluster_crowded = len(arns) == most
+    return None if run.journal.is_cluster_crowded else arns
