@@ -1,11 +1,13 @@
 # `sam build` runs this. SAM's own Python builder drops bytecode, and Lambda cannot write any to a layer, so every
 # cold start would compile boto3 and pydantic again.
 TARGET := $(ARTIFACTS_DIR)/python
+INSTALL := python3.13 -m pip install --quiet --disable-pip-version-check --no-deps --no-compile --only-binary :all: \
+	--target "$(TARGET)"
 
+# chardet's pure Python wheel is a fifth of the size of its compiled one.
 build-CoreLayer:
-	python3.13 -m pip install --quiet --disable-pip-version-check --no-deps --no-compile --only-binary :all: \
-		--platform manylinux2014_aarch64 --platform manylinux_2_28_aarch64 \
-		--requirement requirements.txt --target "$(TARGET)"
+	$(INSTALL) --platform manylinux2014_aarch64 --platform manylinux_2_28_aarch64 $$(grep -v ^chardet= requirements.txt)
+	$(INSTALL) --platform any $$(grep ^chardet= requirements.txt)
 	cp -R ebbtide "$(TARGET)"
 	rm -rf "$(TARGET)/bin" "$(TARGET)/ebbtide/client"
 	find "$(TARGET)" -name __pycache__ -prune -exec rm -rf {} +

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ebbtide.decisions.intake.documents import parse_document, peek_document
+from ebbtide.decisions.intake.documents import decode, parse_document, peek_document
 from ebbtide.decisions.intake.reader import OPTIONS_BY_ACTION, read_request
 from ebbtide.model.errors import Rejected, Unreadable
 from ebbtide.model.request import Options
@@ -88,6 +88,36 @@ def test_a_problem_escapes_the_users_control_characters():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
 def test_json_is_read_in_the_encodings_that_editors_write(encoding):
     assert parse_document('{\r\n"reason": "Größe für café"}'.encode(encoding)) == {"reason": "Größe für café"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("padding", ["", "\x1a", "\x00" * 40], ids=["bare", "ctrl-z", "zeros"])
+def test_a_short_text_with_any_one_western_character_is_read_exactly(encoding, padding):
+    for character in bytes(range(0x80, 0x100)).decode("cp1252", "ignore"):
+        for text in (f'{{"reason": "x{character}y"}}', f"reason: caf{character}"):
+            assert decode((text + padding).encode(encoding)) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_at_the_end_of_a_long_file_is_read_exactly(encoding):
+    text = "# filler\n" * 100_000 + "reason: café\n"
+
+    assert decode(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize(
+    ("data", "evidence"),
+    [
+        ("stack: shop\nreason: 設定です".encode("shift_jis"), "Line 2 is not valid UTF-8."),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(32)), "The file is not text."),
+    ],
+    ids=["shift_jis", "image"],
+)
+def test_bytes_in_no_known_encoding_are_refused(data, evidence):
+    with pytest.raises(Unreadable) as refusal:
+        decode(data)
+
+    assert [(each.code, each.evidence) for each in refusal.value.problems] == [("UnknownEncoding", evidence)]
 
 
 @pytest.mark.parametrize("data", [b"", b"[]", b'{"a": 1,}', b"\xff\xfe{", '{"a": "設定です"}'.encode("shift_jis")])

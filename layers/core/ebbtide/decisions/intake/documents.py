@@ -18,8 +18,9 @@ MAX_VALUES = 1_000_000
 
 # The closing quote is optional, which keeps the search linear in broken input.
 _JSON_STRING = r'(?s)"(?:[^"\\]++|\\.)*+"?'
-# Signs of another code page: runs of high bytes, Shift JIS lead bytes, or UTF-8 mixed in.
-_NOT_WESTERN = rb"[\x80-\xff]{4}|[\x81-\x83\x8d\x8f\x90\x9d]|[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\xbf]{2}"
+# With more code pages to choose from, a short file with one accented letter is often read in the wrong one.
+_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp1252"
+_PADDING = "\x00\x1a"
 
 
 class Ambiguous(Rejected):
@@ -71,18 +72,25 @@ def decode(data: bytes | str) -> str:
     if len(data) > MAX_REQUEST_BYTES:
         raise too_large()
     text = data if isinstance(data, str) else _decode_bytes(data)
-    return text.lstrip("\ufeff").rstrip("\x00\x1a")
+    return text.lstrip("\ufeff").rstrip(_PADDING)
 
 
 def _decode_bytes(data: bytes) -> str:
-    encoding = json.detect_encoding(data)
+    import chardet  # Most steps load this module and read no bytes, so their cold starts are spared it.
+
+    # Padding would make a short file look binary. Trimming it can halve a character, which chardet accepts only in a
+    # sample that it has cut short itself.
+    sample = data.rstrip(_PADDING.encode()) + b"\n\n"
+    found = chardet.detect(
+        sample, max_bytes=len(sample) - 1, include_encodings=_ENCODINGS.split(), no_match_encoding="utf-8"
+    )
+    if found["encoding"] is None:
+        raise unreadable("UnknownEncoding", "The file is not text.", "Save the file as UTF-8.")
     try:
-        return data.decode(encoding)
+        return data.decode(found["encoding"])
     except UnicodeDecodeError as error:
-        if encoding == "utf-8" and not re.search(_NOT_WESTERN, data):
-            return data.decode("cp1252")
         line = data.count(b"\n", 0, error.start) + 1
-        evidence = f"Line {line} is not valid {encoding.upper().removesuffix('-SIG')}."
+        evidence = f"Line {line} is not valid {error.encoding.upper()}."
         raise unreadable("UnknownEncoding", evidence, "Save the file as UTF-8.") from None
 
 
