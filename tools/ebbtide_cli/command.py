@@ -8,6 +8,7 @@ from typing import NoReturn
 import click
 
 from ebbtide.client import InvalidRequest
+from ebbtide.model._codes import Code
 from ebbtide.model.errors import Rejected, Stop
 from ebbtide.model.request import STACK_NAME
 from ebbtide.model.result import Problem, Result
@@ -72,7 +73,9 @@ def _give_up(sentence: str, exit_code: int, *, as_json: bool) -> NoReturn:
 
 def _usage_result(ctx: click.Context, error: click.UsageError) -> Result:
     remedy = f"See `ebbtide {ctx.info_name} --help`."
-    problem = Problem(code="InvalidRequest", resource="command line", evidence=error.format_message(), remedy=remedy)
+    problem = Problem(
+        code=Code.INVALID_REQUEST, resource="command line", evidence=error.format_message(), remedy=remedy
+    )
     return _local_result(ctx, Rejected(problem))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from ebbtide.client._importing import as_yaml
+from ebbtide.model._codes import Code
 from ebbtide_cli import flags, output, report
 from ebbtide_cli._target import Target
 from ebbtide_cli.command import Command
@@ -59,6 +60,6 @@ def _write(file: Path, text: str) -> None:
         with open(file, "x", encoding="utf-8", opener=lambda path, mode: os.open(path, mode, 0o600)) as stream:
             stream.write(text)
     except FileExistsError:
-        raise refusal("FileExists", str(file), "It exists, and is left as it is.", "Name a new file.") from None
+        raise refusal(Code.FILE_EXISTS, str(file), "It exists, and is left as it is.", "Name a new file.") from None
     except OSError as error:
         raise Trouble(f"{file} cannot be written: {error.strerror}.") from None

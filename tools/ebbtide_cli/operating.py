@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ebbtide.client import Client
+from ebbtide.model._codes import Code
 from ebbtide.model.errors import Cancelled
 from ebbtide.model.result import Outcome, Problem
 from ebbtide_cli import flags, output, progress, report
@@ -44,11 +45,13 @@ def can_ask() -> bool:
 def _confirm(stack: str) -> None:
     resource, remedy = f"stack/{stack}", "To tear it down without a question, add --yes."
     if not can_ask():
-        raise refusal("NotConfirmed", resource, "There is no terminal to ask for confirmation on.", remedy)
+        raise refusal(Code.NOT_CONFIRMED, resource, "There is no terminal to ask for confirmation on.", remedy)
     # click.confirm would write part of its prompt to stdout, which --json keeps for the result.
     click.echo(f"Tear down {stack}? [y/N] ", nl=False, err=True)
     if sys.stdin.buffer.readline().strip().lower() not in (b"y", b"yes"):
-        raise Cancelled(Problem(code="NotConfirmed", resource=resource, evidence="The answer was no.", remedy=remedy))
+        raise Cancelled(
+            Problem(code=Code.NOT_CONFIRMED, resource=resource, evidence="The answer was no.", remedy=remedy)
+        )
 
 
 def _command(action: str, summary: str) -> click.Command:

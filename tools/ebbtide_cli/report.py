@@ -8,6 +8,7 @@ from typing import Any
 
 from rich.text import Text
 
+from ebbtide.model._codes import Code
 from ebbtide.model.request import STACK_NAME
 from ebbtide.model.result import Change, Drift, Outcome, Problem, Result
 from ebbtide_cli.output import duration, fenced, line, moment_in_time
@@ -41,7 +42,7 @@ def result_lines(result: Result) -> Iterator[Text]:
         yield from (line((f"= unchanged {resource}", "dim")) for resource in result.unchanged)
     yield from map(drift_line, result.drift)
     for warning in result.warnings:
-        if warning.code != "UnknownStack":
+        if warning.code != Code.UNKNOWN_STACK:
             yield from problem_lines(warning, "Warning: ", "yellow")
     for problem in result.problems:
         yield from problem_lines(problem, "Would block: " if is_plan else "")
@@ -61,7 +62,7 @@ def result_lines(result: Result) -> Iterator[Text]:
 
 def unknown_stack_lines(result: Result) -> Iterator[Text]:
     for warning in result.warnings:
-        if warning.code == "UnknownStack":
+        if warning.code == Code.UNKNOWN_STACK:
             in_one_line = warning.model_copy(update={"evidence": f"{warning.evidence} {warning.remedy}", "remedy": ""})
             yield from problem_lines(in_one_line, "Warning: ", "yellow")
 

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from ebbtide.aws import calls, ecs
 from ebbtide.client import Client
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
 from ebbtide.model.request import Request
@@ -117,7 +118,7 @@ def _read_scenario(file: Path) -> "Scenario":
         remedy = "Correct it; docs/ecs-model.md describes a scenario."
         places = ((".".join(map(str, each["loc"])) or "the scenario", each["msg"]) for each in error.errors())
         problems = (
-            Problem(code="InvalidValue", resource=f"{file}: {path}", evidence=f"{text}.", remedy=remedy)
+            Problem(code=Code.INVALID_VALUE, resource=f"{file}: {path}", evidence=f"{text}.", remedy=remedy)
             for path, text in places
         )
         raise Rejected(*problems) from None

@@ -19,6 +19,7 @@ from ebbtide.client._installation import Installation
 from ebbtide.client._requests import Source, ValidatedRequest
 from ebbtide.client._runs import RunDetails, RunHandle, RunSummary, summary_of
 from ebbtide.client._status import StackStatus
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.request import STACK_NAME, Request
 from ebbtide.model.result import Moment, Result
@@ -91,7 +92,7 @@ class Client:
     ) -> Result:
         """Deploy the stack's current request with other images, each under its `FAMILY/CONTAINER`."""
         if not images:
-            raise refusal("MissingField", "images", "No image is given.", "Write it as {FAMILY/CONTAINER: IMAGE}.")
+            raise refusal(Code.MISSING_FIELD, "images", "No image is given.", "Write it as {FAMILY/CONTAINER: IMAGE}.")
         return self._act("deploy", stack, options, on_run, on_progress, images=dict(images))
 
     def teardown(self, stack: str, *, on_run: _OnRun = None, on_progress: _OnProgress = None, **options: Any) -> Result:
@@ -269,4 +270,4 @@ def _default_session() -> boto3.Session:
 def _check_name(name: str) -> None:
     if not re.fullmatch(STACK_NAME, name):
         remedy = "Use 1 to 40 lower-case letters, digits and hyphens, starting with a letter or digit."
-        raise refusal("InvalidName", "stack", f"{name!r} is not a valid stack name.", remedy)
+        raise refusal(Code.INVALID_NAME, "stack", f"{name!r} is not a valid stack name.", remedy)

@@ -8,6 +8,7 @@ from botocore import exceptions as sdk
 from pydantic import ValidationError
 
 from ebbtide.client._runs import RunHandle
+from ebbtide.model._codes import Code
 from ebbtide.model.errors import AwsError, Pause, Rejected
 from ebbtide.model.result import Problem
 
@@ -83,7 +84,7 @@ class OutcomeUnknown(OperationError):
         return type(self), (str(self), self.run)
 
 
-def refusal(code: str, resource: str, evidence: str, remedy: str) -> InvalidRequest:
+def refusal(code: Code, resource: str, evidence: str, remedy: str) -> InvalidRequest:
     return InvalidRequest(Problem(code=code, resource=resource, evidence=evidence, remedy=remedy))
 
 

@@ -15,6 +15,7 @@ from ebbtide.decisions import live
 from ebbtide.decisions.intake.reader import read_request
 from ebbtide.decisions.ownership import tagged_owner
 from ebbtide.decisions.shapes import revision_only_fields
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Denied, Rejected
 from ebbtide.model.result import Problem
@@ -40,7 +41,9 @@ def import_services(cluster: str, names: Sequence[str], stack: str | None) -> Im
     found = ecs.describe_cluster(cluster)
     if found is None:
         evidence = "There is no such cluster in this account and Region."
-        raise refusal("ClusterNotFound", f"cluster/{cluster}", evidence, "Check its name, your profile and the Region.")
+        raise refusal(
+            Code.CLUSTER_NOT_FOUND, f"cluster/{cluster}", evidence, "Check its name, your profile and the Region."
+        )
     name = found["clusterName"]
     notes: list[str] = []
     request = {"stack": stack or _stack_name(name), "cluster": name, **_describe(_services(name, names, notes))}
@@ -63,7 +66,9 @@ def _services(cluster: str, names: Sequence[str], notes: list[str]) -> list[Json
     found = {name: each for name, each in ecs.describe_services(cluster, wanted).items() if each["status"] == "ACTIVE"}
     if names and (missing := [name for name in wanted if name not in found]):
         evidence = f"It has no ACTIVE service named {', '.join(missing)}."
-        raise refusal("ServiceNotFound", f"cluster/{cluster}", evidence, "Leave out --service to import all there are.")
+        raise refusal(
+            Code.SERVICE_NOT_FOUND, f"cluster/{cluster}", evidence, "Leave out --service to import all there are."
+        )
     services = []
     for name, service in sorted(found.items()):
         if not service.get("taskDefinition"):
@@ -79,7 +84,7 @@ def _services(cluster: str, names: Sequence[str], notes: list[str]) -> list[Json
         services.append(service)
     if not services:
         remedy = "Check the cluster's name, your profile and the Region."
-        error = refusal("ServiceNotFound", f"cluster/{cluster}", "It has no service to import.", remedy)
+        error = refusal(Code.SERVICE_NOT_FOUND, f"cluster/{cluster}", "It has no service to import.", remedy)
         for note in notes:
             error.add_note(note)
         raise error

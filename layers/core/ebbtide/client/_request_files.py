@@ -10,6 +10,7 @@ from ebbtide.client._request_yaml import parse_yaml
 from ebbtide.decisions.intake import documents, exports
 from ebbtide.decisions.intake.findings import ROOT, Findings, child, is_within, shown
 from ebbtide.decisions.intake.scalars import Unquoted, is_null
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected, Unreadable
 from ebbtide.model.result import Problem
@@ -35,7 +36,7 @@ def _read(path: Path) -> bytes:
     except (OSError, ValueError) as error:
         evidence = f"The file cannot be read: {getattr(error, 'strerror', None) or 'its name is not valid'}."
         remedy = "Check the path. One after file: is relative to the request."
-        raise documents.unreadable("FileNotReadable", evidence, remedy) from None
+        raise documents.unreadable(Code.FILE_NOT_READABLE, evidence, remedy) from None
 
 
 def _parse(path: Path, data: bytes) -> object:
@@ -46,7 +47,7 @@ def _parse(path: Path, data: bytes) -> object:
         return documents.parse_json(text)
     except Unreadable as error:
         # Read as YAML, broken JSON often means something else without a word. Only a YAML file gets that chance.
-        if error.problems[0].code != "InvalidSyntax" or path.suffix.lower() not in (".yaml", ".yml"):
+        if error.problems[0].code != Code.INVALID_SYNTAX or path.suffix.lower() not in (".yaml", ".yml"):
             raise
     return parse_yaml(text)
 
@@ -101,7 +102,7 @@ class Assembly:
     def is_news(self, problem: Problem) -> bool:
         """False for what only follows from a file or variable that is already reported."""
         own = self.findings.problems
-        if "${env:" in problem.evidence and any(p.code == "UnsetVariable" for p in own):
+        if "${env:" in problem.evidence and any(p.code == Code.UNSET_VARIABLE for p in own):
             return False
         return problem not in own and not any(is_within(problem.resource.lower(), p.resource.lower()) for p in own)
 
@@ -130,10 +131,12 @@ class Assembly:
             return entry
         siblings = {key: value for key, value in entry.items() if key != "file"}
         if not self.findings.is_whole(f"{path}.file"):
-            self.findings.add("FileNotReadable", path, "The file's name is incomplete.", "Set the variable in it.")
+            self.findings.add(Code.FILE_NOT_READABLE, path, "The file's name is incomplete.", "Set the variable in it.")
             return siblings
         if not isinstance(entry["file"], str) or is_null(entry["file"]):
-            self.findings.add("WrongType", path, "file is not a path.", "Write file: PATH, relative to the request.")
+            self.findings.add(
+                Code.WRONG_TYPE, path, "file is not a path.", "Write file: PATH, relative to the request."
+            )
             return siblings
         file = (self.path.parent if self.path else Path()) / entry["file"]
         self.sources |= {path.lower(): file} | {child(path, key).lower(): self.path for key in siblings}
@@ -143,7 +146,9 @@ class Assembly:
         if isinstance(loaded, list):
             loaded = exports.from_list(loaded, section)
         if not isinstance(loaded, dict):
-            self.findings.add("WrongType", path, "The file holds no definition.", "Point to a JSON or YAML mapping.")
+            self.findings.add(
+                Code.WRONG_TYPE, path, "The file holds no definition.", "Point to a JSON or YAML mapping."
+            )
             return siblings
         # What a sibling replaces is never used, so its variables need not be set.
         kept = {key: value for key, value in exports.overlay(loaded, siblings).items() if key not in siblings}
@@ -158,7 +163,7 @@ class Assembly:
         except Rejected as rejected:
             for problem in rejected.problems:
                 inner = "" if problem.resource == ROOT else f" It is at {problem.resource}."
-                self.findings.add(problem.code, path, problem.evidence + inner, problem.remedy)
+                self.findings.add(Code(problem.code), path, problem.evidence + inner, problem.remedy)
             self.findings.mark_lost(path)
             return None
         raise documents.too_large()
@@ -188,14 +193,14 @@ class Assembly:
             return match[0][1:]
         if name is None:
             remedy = f"Write ${{env:NAME}} or ${{env:NAME:-default}}. {literally}"
-            self.findings.add("InvalidValue", path, "A ${env:...} reference is malformed.", remedy)
+            self.findings.add(Code.INVALID_VALUE, path, "A ${env:...} reference is malformed.", remedy)
         elif name in self.environ or default is not None:
             text = self.environ.get(name) or default or ""
             self.spend(len(text))
             return text
         else:
             remedy = f"Set it, or give a default with ${{env:NAME:-default}}. {literally}"
-            self.findings.add("UnsetVariable", path, f"The environment variable {shown(name)} is not set.", remedy)
+            self.findings.add(Code.UNSET_VARIABLE, path, f"The environment variable {shown(name)} is not set.", remedy)
         return match[0]
 
     def spend(self, characters: int) -> None:

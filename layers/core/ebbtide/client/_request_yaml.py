@@ -12,6 +12,7 @@ import yaml
 from ebbtide.decisions.intake import documents
 from ebbtide.decisions.intake.findings import Findings, child
 from ebbtide.decisions.intake.scalars import Unquoted
+from ebbtide.model._codes import Code
 from ebbtide.model.errors import Unreadable
 
 _INTRINSICS = {
@@ -42,7 +43,9 @@ def parse_yaml(text: str) -> object:
     if odd := _NOT_KEPT.search(text):
         line = text.count("\n", 0, odd.start()) + 1
         evidence = f"Not valid YAML at line {line}: it holds the control character U+{ord(odd[0]):04X}."
-        raise documents.unreadable("InvalidSyntax", evidence, "Remove it, or write it as an escape in double quotes.")
+        raise documents.unreadable(
+            Code.INVALID_SYNTAX, evidence, "Remove it, or write it as an escape in double quotes."
+        )
     try:
         # libyaml is fast enough to refuse a huge file promptly, and its messages never quote the input.
         return _Builder(yaml.parse(text, yaml.CBaseLoader)).document()
@@ -62,7 +65,7 @@ def _remedy(text: str, mark: Any) -> str:
 
 def _syntax_error(mark: Any, cause: str, remedy: str) -> Unreadable:
     where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-    return documents.unreadable("InvalidSyntax", f"Not valid YAML{where}: {cause}.", remedy)
+    return documents.unreadable(Code.INVALID_SYNTAX, f"Not valid YAML{where}: {cause}.", remedy)
 
 
 class _Builder:
@@ -80,7 +83,9 @@ class _Builder:
                     raise _syntax_error(event.start_mark, "a second document starts", "Keep one document in a file.")
                 found.append(value)
         if not found:
-            raise documents.unreadable("InvalidSyntax", "The document is empty.", "Check the command that wrote it.")
+            raise documents.unreadable(
+                Code.INVALID_SYNTAX, "The document is empty.", "Check the command that wrote it."
+            )
         if self.findings.problems:
             raise documents.Ambiguous(self.findings.problems, found[0])
         documents.check_bounds(found[0])  # Aliases add depth that the events do not show.

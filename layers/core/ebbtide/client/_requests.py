@@ -13,6 +13,7 @@ from ebbtide.decisions.intake import documents
 from ebbtide.decisions.intake.placeholders import environment_warnings
 from ebbtide.decisions.intake.reader import Invalid, read_request
 from ebbtide.decisions.intake.scalars import is_null
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json, to_camel
 from ebbtide.model.errors import Rejected
 from ebbtide.model.request import Request
@@ -50,7 +51,7 @@ def read(source: Source, environ: Mapping[str, str], overrides: Json, action: st
     if action not in (None, request.action):
         evidence = f"This is a {request.action} request, not a {action}."
         remedy = f"Run `ebbtide {request.action} {request.stack}`."
-        problem = Problem(code="NotForThisAction", resource="action", evidence=evidence, remedy=remedy)
+        problem = Problem(code=Code.NOT_FOR_THIS_ACTION, resource="action", evidence=evidence, remedy=remedy)
         raise InvalidRequest(*assembly.in_files([problem]), action=request.action, stack=request.stack)
     return ValidatedRequest(request, assembly.in_files(environment_warnings(request)))
 

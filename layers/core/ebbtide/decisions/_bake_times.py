@@ -4,6 +4,7 @@ import math
 from graphlib import TopologicalSorter
 
 from ebbtide.decisions.comparison import DEFAULTS
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Rollout
 from ebbtide.model.result import Problem
@@ -38,7 +39,7 @@ def total_bake_seconds(rollouts: list[Rollout], configurations: dict[str, Json])
 
 def deadline_too_short(name: str, bake: int, timeout: int) -> Problem:
     return Problem(
-        code="DeadlineTooShort",
+        code=Code.DEADLINE_TOO_SHORT,
         resource=f"service/{name}",
         evidence=f"ECS's bake times take {bake} s before this service is done, and timeoutSeconds is {timeout}.",
         remedy="Raise timeoutSeconds well above that, or leave it out: the default grows by the bake times.",
@@ -54,7 +55,7 @@ def pause_warnings(configurations: dict[str, Json], timeout: int) -> list[Proble
             evidence = f"A PAUSE hook may hold the deployment for {minutes} min, and the run fails after {timeout} s."
             remedy = "Continue the deployment before then, or raise timeoutSeconds."
             warnings.append(
-                Problem(code="PauseOutlastsDeadline", resource=f"service/{name}", evidence=evidence, remedy=remedy)
+                Problem(code=Code.PAUSE_OUTLASTS_DEADLINE, resource=f"service/{name}", evidence=evidence, remedy=remedy)
             )
     return warnings
 

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from ebbtide.model._codes import Code
+
 Patience = Literal["first", "second", "tries", "minutes", "deadline", "never"]
 """When the cause fails a rollout: at the first or second stopped task, after the usual number of tries, after those
 and a few minutes, at the deadline, or never."""
@@ -11,24 +13,24 @@ Fault = Literal["release", "platform", "unknown"]
 
 
 class Rule(NamedTuple):
-    code: str
+    code: Code
     patience: Patience
     pattern: str
     remedy: str
     fault: Fault = "unknown"
 
 
-def _release(code: str, patience: Patience, pattern: str, remedy: str) -> Rule:
+def _release(code: Code, patience: Patience, pattern: str, remedy: str) -> Rule:
     """Waiting will not mend the release's fault, so the patience is only what it takes to be sure of it."""
     return Rule(code, patience, pattern, remedy, "release")
 
 
-def _platform(code: str, pattern: str, remedy: str) -> Rule:
+def _platform(code: Code, pattern: str, remedy: str) -> Rule:
     """The platform's fault is shown, and never counted against the release."""
     return Rule(code, "deadline", pattern, remedy, "platform")
 
 
-def _unknown(code: str, pattern: str, remedy: str) -> Rule:
+def _unknown(code: Code, pattern: str, remedy: str) -> Rule:
     """Words that fit either get the patience of ECS's own circuit breaker."""
     return Rule(code, "tries", pattern, remedy, "unknown")
 
@@ -65,7 +67,7 @@ _ROUTES = (
 # The first match wins. ECS wraps many causes in the same opening words, so the specific rules come first.
 RULES = (
     Rule(
-        "Interrupted",
+        Code.INTERRUPTED,
         "never",
         r"^(SpotInterruption|TerminationNotice|InfrastructureHealth|UserInitiated)|Spot Task was interrupted|"
         r"Host EC2 .* (stopped|terminated)|Scaling activity initiated|ECS is performing maintenance|"
@@ -74,7 +76,7 @@ RULES = (
         "platform",
     ),
     _release(
-        "InfrastructureRoleDenied",
+        Code.INFRASTRUCTURE_ROLE_DENIED,
         "minutes",
         r"(unable to assume|missing permissions).*Infrastructure Role|"
         + _both(
@@ -85,13 +87,13 @@ RULES = (
         "and give that role the permission that the evidence names.",
     ),
     _release(
-        "RoleNotAssumable",
+        Code.ROLE_NOT_ASSUMABLE,
         "minutes",
         r"unable to assume the role",
         "Check that the role exists and that its trust policy admits ecs-tasks.amazonaws.com.",
     ),
     _release(
-        "ServiceRoleDenied",
+        Code.SERVICE_ROLE_DENIED,
         "minutes",
         r"IAM (permissions policies|trust relationship) ha(s|ve) been misconfigured|"
         + _both(r"failed to (describe|register|deregister) .*with \(error", rf"{_DENIED}|unable to assume"),
@@ -99,13 +101,13 @@ RULES = (
         "load balancer.",
     ),
     _release(
-        "TargetGroupMissing",
+        Code.TARGET_GROUP_MISSING,
         "minutes",
         r"TARGET GROUP IS NOT FOUND|TargetGroupNotFound|target groups? (\S+ )?(not found|does not exist)",
         "Name a target group that exists. Delete one only after the services that use it.",
     ),
     _release(
-        "InvalidNetworking",
+        Code.INVALID_NETWORKING,
         "minutes",
         r"invalid networking configuration|Invalid(Subnet|Group|SecurityGroup)(ID)?\.(NotFound|Malformed)|"
         r"(subnet|security group)( ID)? \S+ does not exist|belong to different networks|"
@@ -113,35 +115,35 @@ RULES = (
         "Correct the subnet, security group, listener rule, target group or Cloud Map service that the evidence names.",
     ),
     _platform(
-        "NetworkInterfaceUnavailable",
+        Code.NETWORK_INTERFACE_UNAVAILABLE,
         r"(preparing|create|attach|tag) (the )?network interface|network interface provisioning|"
         r"InsufficientFreeAddresses|free addresses|(configure|setup regular|attach) ENI|setup network namespace|"
         r"ContainerNetworkingError|ENIInformationError|NetworkNamespaceError|ElasticNetworkInterface attachment",
         "If it lasts, check that the subnets have free addresses, and the account's limit on network interfaces.",
     ),
     _platform(
-        "RegistryRateLimited",
+        Code.REGISTRY_RATE_LIMITED,
         r"toomanyrequests|429 Too Many|pull rate limit|" + _both("CannotPull", "Rate exceeded|Data limit exceeded"),
         "Sign in to the registry with repositoryCredentials, or copy the image to ECR.",
     ),
     _platform(
-        "Throttled",
+        Code.THROTTLED,
         r"are being throttled|ThrottlingException|Rate exceeded|Request ?Limit ?Exceeded",
         "AWS is throttling the calls that start tasks. If it lasts, start fewer at once, or ask for a higher rate.",
     ),
     _unknown(
-        "DiskFull",
+        Code.DISK_FULL,
         r"no space left on device|not enough space on the disk|Thin Pool has \d+ free",
         "Raise ephemeralStorage or the instance's disk, or make the image smaller.",
     ),
     _platform(
-        "UnsupportedZone",
+        Code.UNSUPPORTED_ZONE,
         r"(place a task\. Reason|could not place the task): Internal error",
         "ECS calls this an internal error. If it lasts, check that Fargate is offered in the Availability Zone of "
         "every subnet.",
     ),
     _platform(
-        "PlatformFault",
+        Code.PLATFORM_FAULT,
         rf"^(?!.*({_BAD_IMAGE_NAME}|{_BAD_CONTAINER}|OutOfMemory|lifecycle hook)).*("
         r"(EphemeralStorage|ephemeral storage) provisioning|provision ephemeral storage|DockerTimeoutError|"
         r"ContainerRuntime(Timeout)?Error|Could not transition to|Cannot(Inspect|Describe|Stop)ContainerError|"
@@ -153,43 +155,43 @@ RULES = (
         "instance, or on Fargate look at AWS Health.",
     ),
     _release(
-        "LogGroupMissing",
+        Code.LOG_GROUP_MISSING,
         "first",
         r"log group does not exist",
         "Create the log group, or set awslogs-create-group and let the execution role call logs:CreateLogGroup.",
     ),
     _unknown(
-        "LogsUnavailable",
+        Code.LOGS_UNAVAILABLE,
         r"failed to validate logger args|failed to initialize logging|failed to create Cloudwatch log|"
         r"cannot find the Amazon CloudWatch log group",
         "Let the execution role call logs:CreateLogStream and logs:PutLogEvents, and check the tasks' route to "
         "CloudWatch Logs.",
     ),
     _unknown(
-        "EnvironmentFileUnavailable",
+        Code.ENVIRONMENT_FILE_UNAVAILABLE,
         r"download (env|the environment variable) ?files?",
         "Check that the environment file exists in S3, and that the execution role may read it.",
     ),
     _release(
-        "SecretUnreachable",
+        Code.SECRET_UNREACHABLE,
         "second",
         _both(_SECRET, f"{_NETWORK}|{_RETRIED_IN_VAIN}"),
         f"{_ROUTES} for Secrets Manager and SSM.",
     ),
     _release(
-        "RegistryUnreachable",
+        Code.REGISTRY_UNREACHABLE,
         "second",
         _both(_PULL, f"{_NETWORK}|{_RETRIED_IN_VAIN}|pull command failed: panic"),
         f"This is the network, not the image. {_ROUTES} for ECR and S3.",
     ),
     _release(
-        "SecretAccessDenied",
+        Code.SECRET_ACCESS_DENIED,
         "tries",
         _both(_SECRET, f"{_DENIED}|DecryptionFailure|Access to KMS"),
         "Let the execution role read the secret or parameter, and decrypt with its KMS key.",
     ),
     _release(
-        "SecretMissing",
+        Code.SECRET_MISSING,
         "first",
         _both(
             _SECRET,
@@ -199,7 +201,7 @@ RULES = (
         "Create the secret or parameter, or correct valueFrom in the task definition.",
     ),
     _release(
-        "SecretMalformed",
+        Code.SECRET_MALFORMED,
         "first",
         _both(
             f"{_SECRET}|pull secrets",
@@ -208,98 +210,98 @@ RULES = (
         "Check the form of valueFrom. A secret from which a key or a registry's credentials are taken must be JSON.",
     ),
     _unknown(
-        "SecretUnavailable",
+        Code.SECRET_UNAVAILABLE,
         r"(retrieve|fetch(ing)?) secrets? |registry auth from asm",
         "ECS does not say why. Check that the secret or parameter exists, that the execution role may read it, and "
         "that the tasks have a route to it.",
     ),
     _unknown(
-        "VolumeAttachmentFailed",
+        Code.VOLUME_ATTACHMENT_FAILED,
         r"EBS volume|AmazonElasticBlockStorage",
         "Check the EBS volume's KMS key, snapshot and filesystemType in volumeConfigurations, and its role.",
     ),
     _unknown(
-        "VolumeMountFailed",
+        Code.VOLUME_MOUNT_FAILED,
         r"EFS utils|mount\.nfs|failed to mount|CannotCreateVolume|error while mounting volume",
         "Check the file system's id and access point, and that its security group admits the tasks on port 2049.",
     ),
     _release(
-        "ImageNotFound",
+        Code.IMAGE_NOT_FOUND,
         "first",
         rf"{_BAD_IMAGE_NAME}|^(?!.*({_DENIED})).*CannotPull.*(not found|manifest unknown|does not exist|"
         r"does not contain descriptor|no matching manifest|no match for platform|whether the image exists)",
         "Check the image's name, tag and platform, and that it was pushed before the deploy.",
     ),
     _release(
-        "ContainerCannotStart",
+        Code.CONTAINER_CANNOT_START,
         "tries",
         rf"Cannot(Start|Create)ContainerError|container ordering dependency|{_BAD_CONTAINER}",
         "Check the container's entryPoint, command and user, and that the image is built for the task's platform.",
     ),
     _release(
-        "RegistryAccessDenied",
+        Code.REGISTRY_ACCESS_DENIED,
         "tries",
         _both(_PULL, _DENIED),
         "Check the repository's name, and that the execution role (ECR) or repositoryCredentials (other "
         "registries) may pull from it.",
     ),
     _unknown(
-        "ImagePullFailed",
+        Code.IMAGE_PULL_FAILED,
         r"CannotPull|retrieve ecr registry auth",
         "Check the image's name and tag, and the registry's own status.",
     ),
     _release(
-        "OutOfMemory",
+        Code.OUT_OF_MEMORY,
         "tries",
         r"OutOfMemory|killed due to memory usage",
         "Raise the memory of the container or task, or lower what the program uses.",
     ),
     _release(
-        "ContainerHealthCheckFailed",
+        Code.CONTAINER_HEALTH_CHECK_FAILED,
         "tries",
         r"failed container health checks",
         "Run the healthCheck command inside the image. If the program starts slowly, raise startPeriod.",
     ),
     _release(
-        "LoadBalancerHealthCheckFailed",
+        Code.LOAD_BALANCER_HEALTH_CHECK_FAILED,
         "tries",
         r"failed (ELB|VPC ?Lattice) health checks|is (unhealthy|not healthy) in \(?(target-group|elb)",
         "Check the health check's path and port, and that the load balancer's security group can reach the "
         "tasks. If the program starts slowly, raise healthCheckGracePeriodSeconds.",
     ),
     _release(
-        "ContainerCrashed",
+        Code.CONTAINER_CRASHED,
         "tries",
         r"Essential container in task exited|^EssentialContainerExited",
         "Read the container's logs, and check its command, environment and secrets.",
     ),
     _release(
-        "IncompatibleTaskDefinition",
+        Code.INCOMPATIBLE_TASK_DEFINITION,
         "minutes",
         r"task definition (is not compatible|does not support)",
         "Use a launch type or capacity provider that the task definition's requiresCompatibilities names.",
     ),
     _platform(
-        "ScaleInProtected",
+        Code.SCALE_IN_PROTECTED,
         r"unable to scale in|tasks? under protection|number of protected tasks",
         "Old tasks are protected from scale-in. Let the protection expire, lift it with "
         "`aws ecs update-task-protection`, or raise timeoutSeconds.",
     ),
     _platform(
-        "QuotaExceeded",
+        Code.QUOTA_EXCEEDED,
         r"reached the limit|limit ?(was )?exceeded|above your limit|CountExceeded|"
         r"quota ?(\w+ ){0,2}(exceeded|reached)|(exceed|reach)\w* (\w+ ){1,4}quota",
         "Ask for more in Service Quotas, or lower maximumPercent: a rollout needs room for old and new tasks at once.",
     ),
     _platform(
-        "HostPortInUse",
+        Code.HOST_PORT_IN_USE,
         r"already using a port|RESOURCE:PORTS",
         "Use a dynamic host port (hostPort: 0), add instances, or lower minimumHealthyPercent so that an old "
         "task frees the port.",
     ),
     # In small letters, "resource:" belongs to IAM's denials.
     _platform(
-        "NoCapacity",
+        Code.NO_CAPACITY,
         r"unable to place a task (because|in )|Capacity is unavailable|(?-i:RESOURCE:)|"
         r"No Container Instances|NO ACTIVE INSTANCES|EMPTY CAPACITY PROVIDER|placement constraint|"
         r"TaskFailedToStart:? (AGENT|ATTRIBUTE|LOCATION)|RunTask could not place|Unable to launch instance|"
@@ -309,39 +311,39 @@ RULES = (
     ),
     # ECS also says this while it merely waits for old tasks to stop.
     _release(
-        "NoRoomToRoll",
+        Code.NO_ROOM_TO_ROLL,
         "deadline",
         r"unable to stop or start tasks during a deployment",
         "Lower minimumHealthyPercent or raise maximumPercent: after rounding, ECS may neither stop nor start a task.",
     ),
     _release(
-        "AlarmTriggered",
+        Code.ALARM_TRIGGERED,
         "first",
         r"alarm detected|active alarms",
         "Look at the alarm's metric during the rollout: the new revision may have harmed it.",
     ),
     _release(
-        "LifecycleHookFailed",
+        Code.LIFECYCLE_HOOK_FAILED,
         "first",
         r"lifecycle hook",
         "Read the hook's logs. It must reply SUCCEEDED, or be continued, before its time-out.",
     ),
     _release(
-        "CircuitBreakerTripped",
+        Code.CIRCUIT_BREAKER_TRIPPED,
         "first",
         r"circuit breaker|deployment failed: tasks? failed to start",
         "Look at the service's stopped tasks and events for the reason.",
     ),
     _unknown(
-        "TasksKeepFailing",
+        Code.TASKS_KEEP_FAILING,
         r"unable to consistently start tasks",
         "ECS now waits longer between launches. Look at the service's stopped tasks for the reason.",
     ),
 )
 LOST = _unknown(
-    "ContainerLost",
+    Code.CONTAINER_LOST,
     "",
     "The task ran, and then the container runtime lost it. Read the container's logs, and check whether it uses up "
     "memory, disk or processes. On EC2, check the instance.",
 )
-UNKNOWN = _unknown("UnknownCause", "", "Ebbtide has no rule for this. The evidence is all that ECS reported.")
+UNKNOWN = _unknown(Code.UNKNOWN_CAUSE, "", "Ebbtide has no rule for this. The evidence is all that ECS reported.")

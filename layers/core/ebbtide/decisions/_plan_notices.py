@@ -7,6 +7,7 @@ from ebbtide.decisions._capacity import capacity_in, is_fargate, providers_of
 from ebbtide.decisions.intake.findings import Findings
 from ebbtide.decisions.intake.launches import _STRATEGY_BLOCKS, check_lone_service
 from ebbtide.decisions.intake.references import check_service
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.result import Problem
 
@@ -26,7 +27,7 @@ _WHY_IT_STAYS = {
 def not_reset(resource: str, setting: str) -> Problem:
     reason = _WHY_IT_STAYS.get(setting, "ECS has no way to reset it")
     return Problem(
-        code="FieldNotReset",
+        code=Code.FIELD_NOT_RESET,
         resource=resource,
         evidence=f"The request no longer names {setting}, and {reason}. Its value stays.",
         remedy="Name the value that you want.",
@@ -35,7 +36,7 @@ def not_reset(resource: str, setting: str) -> Problem:
 
 def preserved(resource: str, setting: str) -> Problem:
     return Problem(
-        code="FieldNotReset",
+        code=Code.FIELD_NOT_RESET,
         resource=resource,
         evidence=f"The request no longer names {setting}, which is preserved and was changed by hand. Its value stays.",
         remedy="Name the value that you want.",
@@ -44,7 +45,7 @@ def preserved(resource: str, setting: str) -> Problem:
 
 def changes_dropped(resource: str, fields: list[str]) -> Problem:
     return Problem(
-        code="ChangeDropped",
+        code=Code.CHANGE_DROPPED,
         resource=resource,
         evidence="The service was not healthy when the run began, so it returns to its last success. "
         f"That drops a change of {', '.join(fields)} which no run had made.",
@@ -58,7 +59,7 @@ def unfit_for_strategy(resource: str, desired: Json, applied: Json, after: Json)
     strategy = merged.get("strategy", "ROLLING")
     return [
         Problem(
-            code="EcsWouldRefuse",
+            code=Code.ECS_WOULD_REFUSE,
             resource=resource,
             evidence=f"{block} goes only with the {needed} strategy, and the service would have {strategy}.",
             remedy=f"Remove it, or set strategy: {needed}.",
@@ -70,7 +71,7 @@ def unfit_for_strategy(resource: str, desired: Json, applied: Json, after: Json)
 
 def default_not_followed(resource: str, capacity: Json) -> Problem:
     return Problem(
-        code="FieldNotReset",
+        code=Code.FIELD_NOT_RESET,
         resource=resource,
         evidence=f"The cluster's default strategy changes, and the service stays on its {_described(capacity)}.",
         remedy="To move the service, name its capacityProviderStrategy.",
@@ -79,7 +80,7 @@ def default_not_followed(resource: str, capacity: Json) -> Problem:
 
 def controller_not_returned(resource: str) -> Problem:
     return Problem(
-        code="FieldNotReset",
+        code=Code.FIELD_NOT_RESET,
         resource=resource,
         evidence="Only the ECS controller can take the service back, so deploymentController stays ECS.",
         remedy="To return to the earlier controller, deploy the earlier request.",
@@ -88,7 +89,7 @@ def controller_not_returned(resource: str) -> Problem:
 
 def new_tasks_only(resource: str, fields: list[str]) -> Problem:
     return Problem(
-        code="NewTasksOnly",
+        code=Code.NEW_TASKS_ONLY,
         resource=resource,
         evidence=f"ECS applies the change of {', '.join(fields)} only to tasks that start later, and none restarts.",
         remedy="To reach the running tasks, deploy with `force`, or start a deployment with the service's controller.",
@@ -106,7 +107,7 @@ def room_to_roll(resource: str, settings: Json) -> tuple[list[Problem], list[Pro
         return [], []
     if least == most == 100:
         evidence = "maximumPercent and minimumHealthyPercent would both be 100, so no task could ever be replaced."
-        return [Problem(code="EcsWouldRefuse", resource=resource, evidence=evidence, remedy=remedy)], []
+        return [Problem(code=Code.ECS_WOULD_REFUSE, resource=resource, evidence=evidence, remedy=remedy)], []
     count = 0 if is_daemon else settings.get("desiredCount", 1)
     if count == 0 or math.ceil(count * least / 100) < count or math.floor(count * most / 100) > count:
         return [], []
@@ -114,7 +115,7 @@ def room_to_roll(resource: str, settings: Json) -> tuple[list[Problem], list[Pro
         f"At a count of {count}, minimumHealthyPercent {least} lets ECS stop no task and maximumPercent {most} "
         "lets it start none. A rollout that must replace running tasks will stall."
     )
-    return [], [Problem(code="NoRoomToRoll", resource=resource, evidence=evidence, remedy=remedy)]
+    return [], [Problem(code=Code.NO_ROOM_TO_ROLL, resource=resource, evidence=evidence, remedy=remedy)]
 
 
 def moving_tags(resource: str, definition: Json) -> list[Problem]:
@@ -123,7 +124,9 @@ def moving_tags(resource: str, definition: Json) -> list[Problem]:
     images = sorted({each["image"] for each in containers if each.get("essential", True) and _may_move(each["image"])})
     evidence = f"The request still names {', '.join(images)}, so no task restarts, even if that tag was pushed again."
     remedy = "Give each build a tag of its own, or deploy with `force`."
-    return [Problem(code="ImageTagUnchanged", resource=resource, evidence=evidence, remedy=remedy)] if images else []
+    return (
+        [Problem(code=Code.IMAGE_TAG_UNCHANGED, resource=resource, evidence=evidence, remedy=remedy)] if images else []
+    )
 
 
 def unattached_providers(
@@ -134,7 +137,7 @@ def unattached_providers(
     missing = sorted(providers_of(capacity) - set(cluster.get("capacityProviders", [])) - unlisted)
     evidence = f"The service would run on {', '.join(missing)}, which the cluster's capacityProviders would lack."
     remedy = "Add the provider to the cluster, or name another capacity for the service."
-    return [Problem(code="EcsWouldRefuse", resource=resource, evidence=evidence, remedy=remedy)] if missing else []
+    return [Problem(code=Code.ECS_WOULD_REFUSE, resource=resource, evidence=evidence, remedy=remedy)] if missing else []
 
 
 def unfit_for_capacity(entry: Json, definition: Json, capacity: Json, path: str) -> list[Problem]:
@@ -152,7 +155,7 @@ def unfit_for_capacity(entry: Json, definition: Json, capacity: Json, path: str)
 
 def managed_by_ecs(resource: str) -> Problem:
     return Problem(
-        code="ManagedByEcs",
+        code=Code.MANAGED_BY_ECS,
         resource=resource,
         evidence="This is an Express service: ECS manages it, with its load balancer and scaling.",
         remedy="Manage it with ECS's Express calls, or give the stack a service of another name.",

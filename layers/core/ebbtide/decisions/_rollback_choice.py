@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ebbtide.decisions.comparison import digest, is_equivalent
 from ebbtide.decisions.task_definitions import definition_digest
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
 from ebbtide.model.records import OwnedService, Release, StackState
@@ -106,7 +107,7 @@ def services_that_differ(before: Request, after: Request) -> set[str]:
 def others_left_changed(stack: str, opening: str, others: Collection[str]) -> Rejected:
     evidence = f"{opening} {', '.join(sorted(others))}, which `only` does not name."
     remedy = "Roll back without `only`, name those services too, or deploy what you want instead."
-    return Rejected(Problem(code="OthersLeftChanged", resource=f"stack/{stack}", evidence=evidence, remedy=remedy))
+    return Rejected(Problem(code=Code.OTHERS_LEFT_CHANGED, resource=f"stack/{stack}", evidence=evidence, remedy=remedy))
 
 
 def _with_contents(request: Request) -> dict[str, Json]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from ebbtide.decisions._capacity import FARGATE_PROVIDERS
 from ebbtide.decisions.boundaries import named_roles, role_arn
 from ebbtide.decisions.live import short_name
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.result import Problem, Released
 
@@ -31,7 +32,7 @@ def drain_obstacle(service: Json) -> Problem | None:
         return None
     message = complaints[0]["message"]
     return Problem(
-        code="DrainStuck",
+        code=Code.DRAIN_STUCK,
         resource=f"service/{service['serviceName']}",
         evidence=f"It cannot finish DRAINING. ECS says: {message}",
         remedy=f"{_what_to_restore(service, message)}, then run the teardown again.",
@@ -67,7 +68,7 @@ def _standing_complaints(service: Json) -> list[Json]:
 def slow_drain(service: Json, seconds: float) -> Problem:
     said = "".join(f" ECS last said: {event['message']}" for event in service.get("events", [])[:1])
     return drain_obstacle(service) or Problem(
-        code="DrainUnfinished",
+        code=Code.DRAIN_UNFINISHED,
         resource=f"service/{service['serviceName']}",
         evidence=f"It is still {service['status']} after {seconds / 60:.0f} min, "
         f"with {service['runningCount']} tasks running.{said}",
@@ -79,7 +80,7 @@ def slow_drain(service: Json, seconds: float) -> Problem:
 def foreign_service(name: str, other: str | None) -> Problem:
     remedy = "Tear that stack down first" if other else f"Delete it, or name it in `evict` (--evict {name})"
     return Problem(
-        code="ForeignService",
+        code=Code.FOREIGN_SERVICE,
         resource=f"service/{name}",
         evidence=f"It runs in the stack's cluster and belongs to {other or 'no stack'}.",
         remedy=f"{remedy}, then run the teardown again.",
@@ -94,7 +95,7 @@ def foreign_task(task: Json) -> Problem:
         else "Let it finish or stop it"
     )
     return Problem(
-        code="ForeignTask",
+        code=Code.FOREIGN_TASK,
         resource=f"task/{short_name(task['taskArn'])}",
         evidence=f"A task of {short_name(task['taskDefinitionArn'])} is {task['lastStatus']} in the stack's cluster, "
         f"started by {task.get('startedBy') or 'someone else'}.",
@@ -104,7 +105,7 @@ def foreign_task(task: Json) -> Problem:
 
 def lingering_task(task: Json) -> Problem:
     return Problem(
-        code="TaskNotStopped",
+        code=Code.TASK_NOT_STOPPED,
         resource=f"task/{short_name(task['taskArn'])}",
         evidence=f"A task of {short_name(task['taskDefinitionArn'])} is stopping, and still {task['lastStatus']}.",
         remedy="If it runs on EC2, check that the instance's agent is connected. Then run the teardown again.",
@@ -120,7 +121,7 @@ def registered_instance(instance: Json, *, was_asked: bool, is_managed: bool = F
     else:
         remedy = "Terminate the instance with the tool that made it, or run the teardown again with releaseInstances."
     return Problem(
-        code="InstanceRegistered",
+        code=Code.INSTANCE_REGISTERED,
         resource=f"container-instance/{short_name(instance['containerInstanceArn'])}",
         evidence=f"The instance {instance.get('ec2InstanceId')} is {instance['status']} in the stack's cluster, "
         f"with {instance.get('runningTasksCount', 0)} tasks running.",
@@ -141,18 +142,21 @@ def holding_provider(name: str, evidence: str, cluster_arn: str | None = None) -
             f"`aws ecs list-daemons --cluster-arn {cluster_arn}`, then `aws ecs delete-daemon`."
         )
     return Problem(
-        code="CapacityProviderHoldsCluster", resource=f"capacity-provider/{name}", evidence=evidence, remedy=remedy
+        code=Code.CAPACITY_PROVIDER_HOLDS_CLUSTER,
+        resource=f"capacity-provider/{name}",
+        evidence=evidence,
+        remedy=remedy,
     )
 
 
 def busy_cluster(name: str, evidence: str) -> Problem:
     remedy = "ECS is still letting go of something in it. Run the teardown again later."
-    return Problem(code="ClusterBusy", resource=f"cluster/{name}", evidence=evidence, remedy=remedy)
+    return Problem(code=Code.CLUSTER_BUSY, resource=f"cluster/{name}", evidence=evidence, remedy=remedy)
 
 
 def kept_revision(arn: str, user: str) -> Problem:
     return Problem(
-        code="RevisionKept",
+        code=Code.REVISION_KEPT,
         resource=f"task-definition/{short_name(arn)}",
         evidence=f"It stays ACTIVE, because {user} relies on it.",
         remedy="Run the teardown again once that has moved on.",

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ebbtide.decisions.comparison import FREE_FORM, ROLE_FIELDS
+from ebbtide.model._codes import Code
 from ebbtide.model.result import Problem
 
 
@@ -13,7 +14,7 @@ def cluster_problems(cluster: str, patterns: list[str]) -> list[Problem]:
         return []
     return [
         Problem(
-            code="ClusterNotAllowed",
+            code=Code.CLUSTER_NOT_ALLOWED,
             resource=f"cluster/{cluster}",
             evidence=f"This installation may use only clusters that match {', '.join(patterns)}.",
             remedy="Use such a name, or add this one to the installation's AllowedClusters parameter.",
@@ -25,7 +26,7 @@ def role_problems(resource: str, settings: Any, role_prefix: str, patterns: list
     arns = sorted({role_arn(role, role_prefix) for role in named_roles(settings)})
     return [
         Problem(
-            code="RoleNotAllowed",
+            code=Code.ROLE_NOT_ALLOWED,
             resource=resource,
             evidence=f"{arn} is not among the roles that this installation may pass: {', '.join(patterns)}.",
             remedy="Use such a role, or add this one to the installation's PassableRoleArns parameter.",

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from ebbtide.decisions._diagnosis_rules import LOST, RULES, UNKNOWN, Patience, Rule
 from ebbtide.decisions.live import short_name
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Failure
 from ebbtide.model.result import Problem
@@ -23,7 +24,7 @@ __all__ = [
     "rule_for",
 ]
 
-RULE_BY_CODE = {rule.code: rule for rule in (*RULES, LOST, UNKNOWN)}
+RULE_BY_CODE: dict[str, Rule] = {rule.code: rule for rule in (*RULES, LOST, UNKNOWN)}
 
 _SHORTAGES = {
     "memory": r"insufficient memory|RESOURCE:MEMORY",
@@ -57,7 +58,7 @@ def rule_for(text: str) -> Rule:
 def diagnose(resource: str, evidence: str, *, rule: Rule | None = None) -> Problem:
     rule = rule or rule_for(evidence)
     short_of = (name for name, pattern in _SHORTAGES.items() if re.search(pattern, evidence, re.I))
-    lead = next((f"Short of {name}. " for name in short_of), "") if rule.code == "NoCapacity" else ""
+    lead = next((f"Short of {name}. " for name in short_of), "") if rule.code == Code.NO_CAPACITY else ""
     return Problem(code=rule.code, resource=resource, evidence=evidence, remedy=lead + rule.remedy)
 
 
@@ -76,7 +77,7 @@ def diagnose_task(resource: str, task: Json) -> Failure:
     evidence = f"Task {short_name(task['taskArn'])} stopped: {'; '.join(filter(None, reasons)) or task.get('stopCode')}"
     if "exitCode" in culprit:
         evidence += f" (container {culprit['name']}, exit code {culprit['exitCode']})"
-    has_exited = rule.code == "ContainerCrashed" or task.get("stopCode") == "EssentialContainerExited"
+    has_exited = rule.code == Code.CONTAINER_CRASHED or task.get("stopCode") == "EssentialContainerExited"
     is_vague = rule is UNKNOWN or (has_exited and "exitCode" not in culprit)
     at = task.get("executionStoppedAt") or task.get("stoppingAt") or task.get("stoppedAt") or task["createdAt"]
     return Failure(
@@ -153,7 +154,7 @@ def _is_beside_the_point(container: Json, containers: list[Json], task: Json) ->
         return False
     codes = [each["exitCode"] for each in containers if "exitCode" in each]
     if "health checks" in task.get("stoppedReason", "") or any(code not in _NO_FAULT_OF_ITS_OWN for code in codes):
-        return not has_exited or rule_for(reason).code == "PlatformFault"
+        return not has_exited or rule_for(reason).code == Code.PLATFORM_FAULT
     # A task that started without this container did not need it.
     never_started = not has_exited and re.match(r"Cannot(Pull|Create|Start)", reason)
     return bool(never_started and codes and "startedAt" in task)
@@ -180,9 +181,9 @@ def _rule_by_state(task: Json, culprit: Json) -> Rule:
     if task.get("stopCode") != "TaskFailedToStart":
         return UNKNOWN
     if task.get("containers") == [] and task.get("stoppedReason") == "Task failed to start":
-        return RULE_BY_CODE["NoCapacity"]  # It was never placed.
+        return RULE_BY_CODE[Code.NO_CAPACITY]  # It was never placed.
     if culprit.get("healthStatus") == "UNHEALTHY":
-        return RULE_BY_CODE["ContainerHealthCheckFailed"]  # Others were waiting for it to be healthy.
+        return RULE_BY_CODE[Code.CONTAINER_HEALTH_CHECK_FAILED]  # Others were waiting for it to be healthy.
     if culprit.get("exitCode") not in _NO_FAULT_OF_ITS_OWN:
-        return RULE_BY_CODE["ContainerCrashed"]  # Others were waiting for it to succeed.
+        return RULE_BY_CODE[Code.CONTAINER_CRASHED]  # Others were waiting for it to succeed.
     return UNKNOWN

@@ -4,6 +4,7 @@ import re
 
 from ebbtide.decisions._diagnosis_rules import LOST, UNKNOWN
 from ebbtide.decisions.diagnosis import RULE_BY_CODE, diagnose_task, has_run, rule_for
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Failure
 
@@ -20,12 +21,17 @@ def judge_task(resource: str, task: Json, containers: list[str]) -> Failure | No
         return None
     failure = diagnose_task(resource, task)
     is_cut_short = may_have_run(task) and RULE_BY_CODE[failure.problem.code].fault == "platform"
-    if is_cut_short or failure.problem.code in ("ContainerCrashed", "ContainerLost", "Interrupted", "UnknownCause"):
+    if is_cut_short or failure.problem.code in (
+        Code.CONTAINER_CRASHED,
+        Code.CONTAINER_LOST,
+        Code.INTERRUPTED,
+        Code.UNKNOWN_CAUSE,
+    ):
         exits = [
             f"{name} has no exit code" if codes.get(name) is None else f"{name} exited with {codes[name]}"
             for name in wrong
         ]
-        failure.problem.code = "TaskFailed"
+        failure.problem.code = Code.TASK_FAILED
         failure.problem.evidence += "".join(f". The container {text}" for text in exits)
         failure.problem.remedy = "No service was changed. Read the task's logs, and check what it left half done."
         if len(containers) > 1:

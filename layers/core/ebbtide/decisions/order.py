@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from ebbtide.decisions.comparison import digest
+from ebbtide.model._codes import Code
 from ebbtide.model.errors import Cancelled, Rejected, Superseded
 from ebbtide.model.records import RunRecord, StackHead, StackState
 from ebbtide.model.request import Request
@@ -32,14 +33,14 @@ def check_not_cancelled(run: RunRecord, head: StackHead) -> None:
     else:
         return
     remedy = "Send the request again, under a new requestId, if you still want it."
-    raise Cancelled(Problem(code="Cancelled", resource=f"stack/{run.stack}", evidence=evidence, remedy=remedy))
+    raise Cancelled(Problem(code=Code.CANCELLED, resource=f"stack/{run.stack}", evidence=evidence, remedy=remedy))
 
 
 def check_not_frozen(run: RunRecord, head: StackHead) -> None:
     if head.frozen and run.action != "rollback":
         evidence = f"The stack is frozen: {head.frozen_reason}" if head.frozen_reason else "The stack is frozen."
         remedy = f"Run `ebbtide unfreeze {run.stack}`, then send the request again under a new requestId."
-        raise Rejected(Problem(code="StackFrozen", resource=f"stack/{run.stack}", evidence=evidence, remedy=remedy))
+        raise Rejected(Problem(code=Code.STACK_FROZEN, resource=f"stack/{run.stack}", evidence=evidence, remedy=remedy))
 
 
 def check_not_superseded(run: RunRecord, request: Request, state: StackState) -> None:
@@ -60,7 +61,7 @@ def note_applied(run: RunRecord, request: Request, state: StackState) -> None:
 
 def superseded(run: RunRecord, evidence: str) -> Superseded:
     remedy = "Nothing, if the newer request is the one you want. Otherwise send this again under a new requestId."
-    return Superseded(Problem(code="Superseded", resource=f"stack/{run.stack}", evidence=evidence, remedy=remedy))
+    return Superseded(Problem(code=Code.SUPERSEDED, resource=f"stack/{run.stack}", evidence=evidence, remedy=remedy))
 
 
 def is_current(earlier: RunRecord, head: StackHead) -> bool:

@@ -1,5 +1,6 @@
 """How a run ended, read from its journal."""
 
+from ebbtide.model._codes import Code
 from ebbtide.model.journal import Journal
 from ebbtide.model.result import Change, Outcome, Problem
 
@@ -68,11 +69,11 @@ def closing_warnings(journal: Journal, outcome: Outcome) -> list[Problem]:
     if is_refused and journal.options.freeze:
         evidence = "The rollback was refused, so the stack was not frozen."
         remedy = "Run `ebbtide freeze` if you need that."
-        return [Problem(code="NotFrozen", resource=f"stack/{journal.run.stack}", evidence=evidence, remedy=remedy)]
+        return [Problem(code=Code.NOT_FROZEN, resource=f"stack/{journal.run.stack}", evidence=evidence, remedy=remedy)]
     if outcome.is_green:
         return [
             Problem(
-                code="NoTasks",
+                code=Code.NO_TASKS,
                 resource=f"service/{serving.service}",
                 evidence="The service runs no tasks, so nothing shows that its task definition works.",
                 remedy="Nothing, if you meant that. A DAEMON service needs container instances.",
@@ -82,7 +83,7 @@ def closing_warnings(journal: Journal, outcome: Outcome) -> list[Problem]:
         ]
     return _what_stays(journal, outcome) + [
         Problem(
-            code="TaskEffectsRemain",
+            code=Code.TASK_EFFECTS_REMAIN,
             resource=f"task/{task.name}",
             evidence="The task ran, and nothing undoes what it did."
             if task.done
@@ -101,13 +102,13 @@ def _what_stays(journal: Journal, outcome: Outcome) -> list[Problem]:
     if is_too_late and has_changed and journal.outcome in (Outcome.CANCELLED, Outcome.FAILED):
         evidence = "The rollout had finished, and the run was tidying up. Nothing was undone."
         remedy = "Roll back if you do not want this release."
-        return [Problem(code="NotUndone", resource=f"stack/{journal.run.stack}", evidence=evidence, remedy=remedy)]
+        return [Problem(code=Code.NOT_UNDONE, resource=f"stack/{journal.run.stack}", evidence=evidence, remedy=remedy)]
     unchanged = (
         journal.serving.get(each.name) for each in journal.rollouts if each.begun_at is None and not each.is_excused
     )
     return [
         Problem(
-            code="BelowCount",
+            code=Code.BELOW_COUNT,
             resource=f"service/{serving.service}",
             evidence=f"The run did not change this service, and {serving.running} of {serving.desired} tasks run.",
             remedy="Look at it with `ebbtide status`.",

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ebbtide.decisions.comparison import digest
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.records import OwnedService
 from ebbtide.model.result import Problem
@@ -50,7 +51,7 @@ def other_owner(resource: Json | None, claimant: str | None, owner: Owner) -> st
 
 def owned_by_other(resource: str, other: str) -> Problem:
     return Problem(
-        code="OwnedByAnotherStack",
+        code=Code.OWNED_BY_ANOTHER_STACK,
         resource=resource,
         evidence=f"{resource} belongs to {other}.",
         remedy="Choose another name, or have that stack tear it down or disown it. `adopt` never takes from a stack.",
@@ -64,4 +65,4 @@ def not_owned(resource: str, *, was_owned: bool) -> Problem:
         else f"{resource} already exists, and no stack owns it."
     )
     remedy = "It was left alone. Deploy with `adopt` to take it over, or choose another name."
-    return Problem(code="NotOwned", resource=resource, evidence=evidence, remedy=remedy)
+    return Problem(code=Code.NOT_OWNED, resource=resource, evidence=evidence, remedy=remedy)

@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Denied, NotYetVisible
 from ebbtide.model.result import Problem
@@ -10,29 +11,29 @@ from ebbtide.model.result import Problem
 
 def refusal(error: AwsError, fallback_resource: str) -> Problem:
     if isinstance(error, Denied):
-        code = "InstallationDenied"
+        code = Code.INSTALLATION_DENIED
         remedy = (
             "Check the installation's PassableRoleArns and AllowedClusters parameters, "
             "and any service control policy or permissions boundary."
         )
     elif isinstance(error, NotYetVisible):
-        code = "ResourceNotVisible"
+        code = Code.RESOURCE_NOT_VISIBLE
         remedy = (
             "A new role or listener takes a moment to reach ECS, but this lasted minutes. Check that the role exists "
             "and trusts ECS, and that the target group is attached to a load balancer."
         )
     elif error.code == "UnsupportedFeatureException":
-        code = "UnsupportedInRegion"
+        code = Code.UNSUPPORTED_IN_REGION
         remedy = "Use a launch type or feature that this Region has, or another Region."
     else:
-        code = "RefusedByAws"
+        code = Code.REFUSED_BY_AWS
         remedy = "Correct what AWS names, then send the request again."
     return Problem(code=code, resource=error.resource or fallback_resource, evidence=str(error), remedy=remedy)
 
 
 def unavailable(resource: str, evidence: str) -> Problem:
     remedy = "AWS kept throttling or failing this call. Send the request again later."
-    return Problem(code="AwsUnavailable", resource=resource, evidence=evidence, remedy=remedy)
+    return Problem(code=Code.AWS_UNAVAILABLE, resource=resource, evidence=evidence, remedy=remedy)
 
 
 def crash(resource: str, caught: Json) -> Problem:
@@ -41,7 +42,7 @@ def crash(resource: str, caught: Json) -> Problem:
     with suppress(ValueError, TypeError, KeyError):
         cause = str(json.loads(cause)["errorMessage"])
     return Problem(
-        code="InternalError",
+        code=Code.INTERNAL_ERROR,
         resource=resource,
         evidence=f"A step ended with {caught.get('Error') or 'an error'}: {cause[:1000]}",
         remedy="Search the installation's logs for this run's id. Sending the request again is safe.",

@@ -16,6 +16,7 @@ from ebbtide.decisions._rollback_choice import (
     states_left_behind,
 )
 from ebbtide.decisions.live import family_of
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
 from ebbtide.model.records import Release, StackState
@@ -56,7 +57,9 @@ def resolve(
     # What a failed first adoption found lacks the tasks and other services that its sender has in mind.
     is_only_found = [each.run_id.endswith(FOUND) for each in state.releases] == [True]
     if not state.releases or (request.images and is_only_found):
-        raise _refusal(request, "NoRelease", "No deploy of this stack has succeeded.", "Deploy a whole request first.")
+        raise _refusal(
+            request, Code.NO_RELEASE, "No deploy of this stack has succeeded.", "Deploy a whole request first."
+        )
     current = load(state.releases[-1])
     if request.images:
         target = _with_images(request, current, state.releases)
@@ -110,7 +113,7 @@ def _rewind(
     top = state.releases[-1]
     if release is None:
         evidence = "The stack has no earlier release, but for any that a rollback has already moved away from."
-        raise _refusal(request, "NoRelease", evidence, "Deploy what you want instead.")
+        raise _refusal(request, Code.NO_RELEASE, evidence, "Deploy what you want instead.")
     earlier = load(release)
     if moved := rolled_back_since(state, deploys):
         release, earlier = mixed(Source(release, earlier), dict.fromkeys(moved, Source(top, current)))
@@ -135,7 +138,9 @@ def _with_images(request: Request, current: Request, releases: list[Release]) ->
         nearest = ", ".join(get_close_matches(key, containers, n=5, cutoff=0)) or "none"
         evidence = f"The stack's current request defines no container {key}."
         remedy = f"Name one as FAMILY/CONTAINER. The nearest are: {nearest}."
-        problems.append(Problem(code="UnknownContainer", resource=f"images.{key}", evidence=evidence, remedy=remedy))
+        problems.append(
+            Problem(code=Code.UNKNOWN_CONTAINER, resource=f"images.{key}", evidence=evidence, remedy=remedy)
+        )
     if problems:
         raise Rejected(*problems)
     # A service that was rolled back alone may be held at a revision. A new image of its family is meant for it too.
@@ -174,7 +179,9 @@ def _rewind_services(
             evidence = f"No earlier release has a different service/{name} that no rollback has moved away from."
             if name not in current.release.services:
                 evidence = f"The stack's current request has no service/{name}."
-            raise _refusal(request, "NoRelease", evidence, "Check the name in `only`, or deploy what you want instead.")
+            raise _refusal(
+                request, Code.NO_RELEASE, evidence, "Check the name in `only`, or deploy what you want instead."
+            )
         if release.run_id not in sources:
             sources[release.run_id] = Source(release, load(release))
         taken[name] = sources[release.run_id]
@@ -187,5 +194,5 @@ def _is_unlisted(name: str, current: Release, deploys: Collection[OpenDeploy]) -
     return name not in current.services and not any(name in deploy.services for deploy in deploys)
 
 
-def _refusal(request: Request, code: str, evidence: str, remedy: str) -> Rejected:
+def _refusal(request: Request, code: Code, evidence: str, remedy: str) -> Rejected:
     return Rejected(Problem(code=code, resource=f"stack/{request.stack}", evidence=evidence, remedy=remedy))

@@ -14,6 +14,7 @@ from ebbtide.decisions.service_changes import (
     preservable,
     replacement,
 )
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Rollout
 from ebbtide.model.records import Baseline, OwnedService
@@ -175,15 +176,15 @@ def _replacement_problems(rollout: Rollout, fields: list[str], options: Options)
     if rollout.autoscaled:
         evidence += " The service is autoscaled, and deleting it would destroy its scaling policies."
         remedy = "Create a service under a new name, or deregister the scalable target first."
-        return [Problem(code="ReplaceAutoscaled", resource=rollout.resource, evidence=evidence, remedy=remedy)]
+        return [Problem(code=Code.REPLACE_AUTOSCALED, resource=rollout.resource, evidence=evidence, remedy=remedy)]
     remedy = "Set allowReplace to delete it, wait while it drains and create it again. It is down meanwhile."
-    problem = Problem(code="ReplaceNotAllowed", resource=rollout.resource, evidence=evidence, remedy=remedy)
+    problem = Problem(code=Code.REPLACE_NOT_ALLOWED, resource=rollout.resource, evidence=evidence, remedy=remedy)
     return [] if options.allow_replace else [problem]
 
 
 def _short_arn(rollout: Rollout, service: Json) -> Problem:
     return Problem(
-        code="ShortServiceArn",
+        code=Code.SHORT_SERVICE_ARN,
         resource=rollout.resource,
         evidence=f"{service['serviceArn']} is in ECS's old ARN format, which cannot carry the tags that mark an owner.",
         remedy="Migrate the service to the long ARN format, then adopt it.",
@@ -192,7 +193,7 @@ def _short_arn(rollout: Rollout, service: Json) -> Problem:
 
 def _forbidden(rollout: Rollout, fields: list[str], controller: str) -> Problem:
     return Problem(
-        code="ControllerForbidsChange",
+        code=Code.CONTROLLER_FORBIDS_CHANGE,
         resource=rollout.resource,
         evidence=f"With the {controller} deployment controller, ECS does not let an update change {', '.join(fields)}.",
         remedy="Make this change through that controller and list the field in `preserve`, "
@@ -202,7 +203,7 @@ def _forbidden(rollout: Rollout, fields: list[str], controller: str) -> Problem:
 
 def _autoscaled_count(rollout: Rollout, service: Json) -> Problem:
     return Problem(
-        code="CountLeftToAutoscaling",
+        code=Code.COUNT_LEFT_TO_AUTOSCALING,
         resource=rollout.resource,
         evidence=f"The service is autoscaled, so desiredCount stays at {service['desiredCount']}.",
         remedy="Change the scalable target's minimum or maximum instead.",

@@ -8,6 +8,7 @@ from typing import Any
 
 from ebbtide.decisions.comparison import DEFAULTS, FREE_FORM, ORDERED, digest, spelled_plainly
 from ebbtide.decisions.redaction import HIDDEN
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.result import FieldChange, Problem
 
@@ -46,7 +47,7 @@ def repeat_warnings(definition: Json) -> list[Problem]:
     resource = f"task-definition/{definition['family']}"
     evidence = f"Listed more than once, so that only the last entry counts: {', '.join(repeats)}."
     remedy = "Keep one entry for each name."
-    return [Problem(code="RepeatedName", resource=resource, evidence=evidence, remedy=remedy)] if repeats else []
+    return [Problem(code=Code.REPEATED_NAME, resource=resource, evidence=evidence, remedy=remedy)] if repeats else []
 
 
 def essential_containers(definition: Json) -> list[str]:

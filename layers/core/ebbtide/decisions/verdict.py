@@ -10,6 +10,7 @@ from typing import Literal
 from ebbtide.decisions import live
 from ebbtide.decisions._service_health import has_recurred, is_counted, is_quiet, says_steady
 from ebbtide.decisions.diagnosis import RULE_BY_CODE, UNKNOWN, Patience, diagnose, event_problems, patience_of
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Failure, Rollout
 from ebbtide.model.result import Problem
@@ -62,7 +63,7 @@ def judge(rollout: Rollout, service: Json, record: Json | None, now: float) -> V
 def overtaken(resource: str, service: Json) -> Problem:
     deployment = live.primary(service) or {}
     return Problem(
-        code="NewerDeployment",
+        code=Code.NEWER_DEPLOYMENT,
         resource=resource,
         evidence=f"Something else started the deployment {deployment.get('id')}, "
         f"of {live.short_name(deployment.get('taskDefinition', ''))}, during this run.",
@@ -119,13 +120,13 @@ def causes(rollout: Rollout, service: Json) -> list[Problem]:
     by_code = {failure.problem.code: failure.problem for failure in failures if failure.is_certain}
     found = [*by_code.values(), *(problem for problem in hindrances(rollout, service) if problem.code not in by_code)]
     # That tasks keep failing is news only while nothing says why.
-    return [problem for problem in found if problem.code != "TasksKeepFailing"] or found
+    return [problem for problem in found if problem.code != Code.TASKS_KEEP_FAILING] or found
 
 
 def out_of_time(rollout: Rollout, service: Json | None, seconds: int) -> list[Problem]:
     said = "".join(f" ECS last said: {event['message']}" for event in (service or {}).get("events", [])[:1])
     deadline = Problem(
-        code="DeadlineExceeded",
+        code=Code.DEADLINE_EXCEEDED,
         resource=rollout.resource,
         evidence=f"The rollout had not finished after {seconds} s ({rollout.status or rollout.phase}).{said}",
         remedy="If it was only slow, raise timeoutSeconds.",
@@ -175,7 +176,7 @@ def _failed(rollout: Rollout, service: Json, record: Json | None, fallback: str)
     record = record or {}
     reason = record.get("rollback", {}).get("reason") or record.get("statusReason") or fallback
     if alarms := record.get("alarms", {}).get("triggeredAlarmNames"):
-        ending = diagnose(rollout.resource, f"{reason} ({', '.join(alarms)})", rule=RULE_BY_CODE["AlarmTriggered"])
+        ending = diagnose(rollout.resource, f"{reason} ({', '.join(alarms)})", rule=RULE_BY_CODE[Code.ALARM_TRIGGERED])
     else:
         ending = diagnose(rollout.resource, reason)
     problems = {problem.code: problem for problem in causes(rollout, service)}
@@ -212,7 +213,9 @@ def _has_no_room(rollout: Rollout, service: Json) -> bool:
     desired = service["desiredCount"]
     floor = math.ceil(desired * configuration.get("minimumHealthyPercent", 100) / 100)
     cap = math.floor(desired * configuration.get("maximumPercent", 200) / 100)
-    return bool(cap <= desired <= floor) and any(each.code == "NoRoomToRoll" for each in hindrances(rollout, service))
+    return bool(cap <= desired <= floor) and any(
+        each.code == Code.NO_ROOM_TO_ROLL for each in hindrances(rollout, service)
+    )
 
 
 def _is_complete(rollout: Rollout, ours: Json, service: Json, now: float) -> bool:

@@ -8,6 +8,7 @@ from ebbtide.decisions.intake.documents import parse_document
 from ebbtide.decisions.intake.reader import read_request
 from ebbtide.lifecycle.announcements import announce
 from ebbtide.lifecycle.submissions import Submission, identify, unwrap
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Pause, Rejected, Stop
 from ebbtide.model.events import RunStarted
@@ -81,12 +82,14 @@ def _read(submission: Submission, document: object, machine: Action, started_at:
     if (request.action == "teardown") != (machine == "teardown"):
         evidence = f"The action is {request.action}, and this is the {machine} machine."
         remedy = "Start a teardown on the teardown machine and everything else on the deploy machine, or use the queue."
-        problems.append(Problem(code="WrongMachine", resource="action", evidence=evidence, remedy=remedy))
+        problems.append(Problem(code=Code.WRONG_MACHINE, resource="action", evidence=evidence, remedy=remedy))
     sent_at = request.requested_at.timestamp() if request.requested_at else submission.sent_at
     if sent_at > started_at + _CLOCK_SKEW_SECONDS:
         evidence = "It lies in the future, and would supersede every request until then."
         remedy = "Correct the sender's clock or time zone, or leave it out."
-        problems.append(Problem(code="RequestFromTheFuture", resource="requestedAt", evidence=evidence, remedy=remedy))
+        problems.append(
+            Problem(code=Code.REQUEST_FROM_THE_FUTURE, resource="requestedAt", evidence=evidence, remedy=remedy)
+        )
     if problems:
         raise Rejected(*problems)
     return request
@@ -113,7 +116,7 @@ def _is_repeat(run: Run, request: Request) -> bool:
     if first.digest != digest:
         evidence = f"The run {first.run_id} used this id for a request with other content."
         remedy = "Give each different request its own requestId."
-        raise Rejected(Problem(code="RequestIdReused", resource="requestId", evidence=evidence, remedy=remedy))
+        raise Rejected(Problem(code=Code.REQUEST_ID_REUSED, resource="requestId", evidence=evidence, remedy=remedy))
     earlier = run.store.runs.get(run.stack, first.run_id)
     if earlier and earlier.outcome and not order.is_current(earlier, run.head):
         evidence = f"The run {first.run_id} ended {earlier.outcome} for this request, and the stack has moved on since."

@@ -12,6 +12,7 @@ from ebbtide.lifecycle.announcements import announce
 from ebbtide.lifecycle.open_deploys import cancellations
 from ebbtide.lifecycle.stack_state import record_outcome
 from ebbtide.lifecycle.waking import wake_runs
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Failed, Pause
 from ebbtide.model.journal import Status
@@ -91,7 +92,7 @@ def mark_dead(run: Run, execution: Json) -> None:
     if execution["status"] == "ABORTED":
         evidence = "The execution was aborted. Nothing was rolled back, and ECS carries on with what it was told."
         remedy = f"Look at `ebbtide status {run.stack}`, then send the request again, or roll back."
-        aborted = Problem(code="Aborted", resource=run.resource, evidence=evidence, remedy=remedy)
+        aborted = Problem(code=Code.ABORTED, resource=run.resource, evidence=evidence, remedy=remedy)
         run.end_abruptly(Outcome.CANCELLED, aborted)
     else:
         caught = {"Error": execution.get("error") or execution["status"], "Cause": execution.get("cause")}
@@ -112,7 +113,7 @@ def _look_again(run: Run) -> None:
     replace_serving(run, ours)
     find_unrecorded(run, services)
     for problem in journal.problems:
-        if problem.code == "RollbackFailed":
+        if problem.code == Code.ROLLBACK_FAILED:
             say_what_runs(problem, services.get(live.short_name(problem.resource)))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ebbtide.decisions.order import check_not_cancelled
 from ebbtide.decisions.pacing import queue_poll_seconds
+from ebbtide.model._codes import Code
 from ebbtide.model.errors import Cancelled, Stop
 from ebbtide.model.records import RunRecord, StackHead
 from ebbtide.model.result import Problem
@@ -28,7 +29,7 @@ def read_queue(run: Run) -> Queue:
     if run.id not in run_ids:
         evidence = "The execution ended before its turn came."
         remedy = "Send the request again."
-        raise Cancelled(Problem(code="Aborted", resource=run.resource, evidence=evidence, remedy=remedy))
+        raise Cancelled(Problem(code=Code.ABORTED, resource=run.resource, evidence=evidence, remedy=remedy))
     return Queue(waiting, run_ids)
 
 

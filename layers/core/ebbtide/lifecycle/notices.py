@@ -2,6 +2,7 @@
 
 from difflib import get_close_matches
 
+from ebbtide.model._codes import Code
 from ebbtide.model.result import Outcome, Problem
 from ebbtide.runtime.run import Run
 
@@ -12,7 +13,7 @@ def stack_notices(run: Run) -> list[Problem]:
     action = run.record.action
     if head.frozen and run.options.dry_run and action != "rollback":
         remedy = f"Run `ebbtide unfreeze {run.stack}` first."
-        return [Problem(code="StackFrozen", resource=run.resource, evidence="The stack is frozen.", remedy=remedy)]
+        return [Problem(code=Code.STACK_FROZEN, resource=run.resource, evidence="The stack is frozen.", remedy=remedy)]
     return [_unknown_stack(run)] if action != "deploy" and _is_unknown(run) else []
 
 
@@ -30,7 +31,7 @@ def _unknown_stack(run: Run) -> Problem:
     names = [head.stack for head in run.store.stacks.all() if head.cluster and head.stack != run.stack]
     guess = "".join(f"Did you mean {name}? " for name in get_close_matches(run.stack, names, n=1, cutoff=0.5))
     return Problem(
-        code="UnknownStack",
+        code=Code.UNKNOWN_STACK,
         resource=run.resource,
         evidence="No stack of this name holds anything.",
         remedy=f"{guess}Check the name against `ebbtide status`.",

@@ -7,6 +7,7 @@ from ebbtide.decisions import releases
 from ebbtide.decisions._rollback_choice import OpenDeploy, others_left_changed, services_that_differ
 from ebbtide.lifecycle.release_history import load_request
 from ebbtide.lifecycle.waking import wake_cancelled
+from ebbtide.model._codes import Code
 from ebbtide.model.errors import Rejected
 from ebbtide.model.journal import Rollout
 from ebbtide.model.records import RunRecord
@@ -79,13 +80,13 @@ def cancellations(run: Run) -> list[Problem]:
     results = {run_id: run.store.documents.result(run_id) for run_id in run.journal.cancelled_runs}
     return [
         Problem(
-            code="DeployCancelled",
+            code=Code.DEPLOY_CANCELLED,
             resource=run.resource,
             evidence=f"This rollback cancelled the deploy {run_id}.",
             remedy="Send that deploy again, under a new requestId, if you still want it.",
         )
         for run_id, result in results.items()
-        if result is None or any(problem.code == "Cancelled" for problem in result.problems)
+        if result is None or any(problem.code == Code.CANCELLED for problem in result.problems)
     ]
 
 

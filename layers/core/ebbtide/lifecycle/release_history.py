@@ -8,6 +8,7 @@ from ebbtide.decisions._rollback_choice import left_changed, states_of
 from ebbtide.decisions.comparison import is_equivalent
 from ebbtide.decisions.task_definitions import definition_digest
 from ebbtide.lifecycle.deploy_plan import DeployPlan
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
 from ebbtide.model.records import Release
@@ -22,7 +23,7 @@ def load_request(run: Run, release: Release) -> Request:
     if request is None:
         evidence = f"The request of the run {release.run_id} is no longer in the installation's bucket."
         remedy = "Deploy a whole request."
-        raise Rejected(Problem(code="NoRelease", resource=run.resource, evidence=evidence, remedy=remedy))
+        raise Rejected(Problem(code=Code.NO_RELEASE, resource=run.resource, evidence=evidence, remedy=remedy))
     return request
 
 

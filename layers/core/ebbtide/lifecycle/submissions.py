@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from ebbtide.decisions.intake.documents import MAX_REQUEST_BYTES, Ambiguous, intended_action
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
 from ebbtide.model.records import RunRecord
@@ -125,7 +126,7 @@ def _time(text: object) -> float | None:
 
 
 def _refusal(path: str, evidence: str, remedy: str) -> Rejected:
-    return Rejected(Problem(code="BadPointer", resource=path, evidence=evidence, remedy=remedy))
+    return Rejected(Problem(code=Code.BAD_POINTER, resource=path, evidence=evidence, remedy=remedy))
 
 
 def identify(submission: Submission, run_id: str, execution_arn: str, started_at: float, action: str) -> RunRecord:

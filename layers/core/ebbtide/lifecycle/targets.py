@@ -6,6 +6,7 @@ from ebbtide.decisions import boundaries, releases
 from ebbtide.decisions.releases import Target
 from ebbtide.lifecycle import open_deploys
 from ebbtide.lifecycle.release_history import load_request, migrate_releases
+from ebbtide.model._codes import Code
 from ebbtide.model.errors import Rejected
 from ebbtide.model.result import Problem
 from ebbtide.runtime.run import Run
@@ -48,4 +49,4 @@ def set_target(run: Run, target: Target) -> None:
     if run.state.occupies_cluster and run.state.cluster != run.cluster:
         evidence = f"The stack is in the cluster {run.state.cluster}, and cannot move to {run.cluster}."
         remedy = "Deploy a stack of another name there, then tear this one down."
-        raise Rejected(Problem(code="ClusterChanged", resource="cluster", evidence=evidence, remedy=remedy))
+        raise Rejected(Problem(code=Code.CLUSTER_CHANGED, resource="cluster", evidence=evidence, remedy=remedy))

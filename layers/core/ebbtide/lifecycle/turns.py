@@ -3,6 +3,7 @@
 from ebbtide.decisions import order
 from ebbtide.decisions.order import superseded
 from ebbtide.lifecycle import released
+from ebbtide.model._codes import Code
 from ebbtide.model.errors import Cancelled
 from ebbtide.model.result import Problem
 from ebbtide.runtime.run import Run
@@ -25,7 +26,7 @@ def mark_applied(run: Run) -> None:
     if not run.store.stacks.update(run.stack, run.id, **fields):
         evidence = "The execution ended while the run was planning."
         remedy = "Send the request again."
-        raise Cancelled(Problem(code="Aborted", resource=run.resource, evidence=evidence, remedy=remedy))
+        raise Cancelled(Problem(code=Code.ABORTED, resource=run.resource, evidence=evidence, remedy=remedy))
     run.state.released = []
     if not is_given_up:
         released.note_request(run)

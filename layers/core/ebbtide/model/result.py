@@ -33,7 +33,7 @@ _EXIT_CODES = {"FAILED": 1, "REJECTED": 2, "ROLLED_BACK": 3, "BLOCKED": 4, "SUPE
 class Problem(Document):
     """Something wrong, or worth a warning: where, what was seen, and what to do."""
 
-    code: str
+    code: str  # Made from a `Code`. Any string is kept, since another version may have stored it.
     resource: str
     """`service/web`, `cluster/shop`, `task-definition/web`, `task/migrate`, `stack/shop`, or a path in the request."""
     evidence: str

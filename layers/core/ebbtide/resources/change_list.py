@@ -5,6 +5,7 @@ from typing import Literal
 from ebbtide.aws import ecs
 from ebbtide.decisions import live, ownership
 from ebbtide.decisions.ownership import OWNER_TAG_KEYS
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.result import Change, Problem
 from ebbtide.runtime.run import Run
@@ -41,7 +42,7 @@ def disown(run: Run, resource: str, arn: str, *, is_tagged: bool) -> None:
 def find_unrecorded(run: Run, services: dict[str, Json]) -> None:
     """Learn from ECS what a step deleted before it was cut off. `services` is a fresh read of the run's deletions."""
     journal = run.journal
-    if not any(problem.code in ("Aborted", "InternalError") for problem in journal.problems):
+    if not any(problem.code in (Code.ABORTED, Code.INTERNAL_ERROR) for problem in journal.problems):
         return
     for deletion in journal.deletions:
         service = services.get(deletion.name)

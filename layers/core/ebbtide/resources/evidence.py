@@ -5,6 +5,7 @@ from contextlib import suppress
 from ebbtide.aws import ecs, neighbours
 from ebbtide.decisions.live import short_name
 from ebbtide.decisions.redaction import Redactor, environment_values
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Pause
 from ebbtide.model.journal import Failure
@@ -29,7 +30,7 @@ def with_evidence(
     """The problem, with whatever more can be learnt about it. A verdict never waits for that."""
     alike = [failure for failure in failures if failure.problem.code == problem.code]
     lines = [problem.evidence + (f" [{len(alike)} times]" if len(alike) > 1 else "")]
-    if problem.code == "LoadBalancerHealthCheckFailed" and service:
+    if problem.code == Code.LOAD_BALANCER_HEALTH_CHECK_FAILED and service:
         lines += [event["message"] for event in service.get("events", []) if "is unhealthy in" in event["message"]][:1]
         lines += targets_seen or unhealthy_targets(service)
     # The newest task's lines may not have reached CloudWatch yet.

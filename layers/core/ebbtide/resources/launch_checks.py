@@ -12,6 +12,7 @@ from ebbtide.decisions._capacity import FARGATE_PROVIDERS, is_fargate, providers
 from ebbtide.decisions.intake.findings import Findings, each, listed, shown
 from ebbtide.decisions.intake.launches import check_lone_service, check_lone_task
 from ebbtide.decisions.intake.references import check_task
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Denied, Rejected
 from ebbtide.model.result import Change, Problem
@@ -64,11 +65,11 @@ def launch_warnings(resource: str, entry: Json, capacity: Json, instances: int |
     if (platform := entry.get("platformVersion", "LATEST")) not in _PLATFORMS and _is_version(platform):
         evidence = f"Fargate's platform version {platform} is retired, or newer than this Ebbtide."
         remedy = "Use LATEST, unless you know that ECS has this one."
-        yield Problem(code="UnknownPlatform", resource=resource, evidence=evidence, remedy=remedy)
+        yield Problem(code=Code.UNKNOWN_PLATFORM, resource=resource, evidence=evidence, remedy=remedy)
     if resource.startswith("task/") and capacity.get("launchType") in ("EC2", "EXTERNAL") and instances == 0:
         evidence = "The cluster has no container instance, and ECS refuses to run a task until it has one."
         remedy = "Register an instance first, or set launchType: FARGATE."
-        yield Problem(code="NoInstances", resource=resource, evidence=evidence, remedy=remedy)
+        yield Problem(code=Code.NO_INSTANCES, resource=resource, evidence=evidence, remedy=remedy)
 
 
 def _is_version(platform: str) -> bool:
@@ -120,4 +121,4 @@ def _check_complete(sent: Json, path: str, cluster: Json, findings: Findings) ->
 def _require(owner: Json, fields: tuple[str, ...], subject: str, path: str, findings: Findings) -> None:
     for field in fields:
         if field not in owner:
-            findings.add("MissingField", f"{path}.{field}", f"{subject} needs {field}.", f"Set {field}.")
+            findings.add(Code.MISSING_FIELD, f"{path}.{field}", f"{subject} needs {field}.", f"Set {field}.")

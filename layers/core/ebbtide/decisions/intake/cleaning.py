@@ -10,6 +10,7 @@ from ebbtide.decisions.comparison import ROLE_FIELDS
 from ebbtide.decisions.intake import names, scalars
 from ebbtide.decisions.intake.findings import Findings, child, nearest, shown
 from ebbtide.decisions.intake.scalars import Unfit, Unquoted, is_null, wrong_type
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 
 # ECS insists on these, although its model calls them optional.
@@ -92,7 +93,7 @@ class _Cleaner:
                 self.unknown(str(key), shape, members, path)
             elif field in written:
                 evidence = f"{shown(written[field])} and {shown(key)} are the same field."
-                self.findings.add("DuplicateKey", f"{path}.{field}", evidence, "Keep one.")
+                self.findings.add(Code.DUPLICATE_KEY, f"{path}.{field}", evidence, "Keep one.")
             else:
                 written[field] = key
                 if _is_unset(item, shape, field, members[field]):
@@ -106,16 +107,18 @@ class _Cleaner:
                 names.check_log_option(cleaned.get("logDriver", ""), key, text or "", at, self.findings)
         for field in required_members(shape):
             if cleaned.get(field, "") == "":
-                self.findings.lose("MissingField", f"{path}.{field}", f"{field} is missing or empty.", f"Set {field}.")
+                self.findings.lose(
+                    Code.MISSING_FIELD, f"{path}.{field}", f"{field} is missing or empty.", f"Set {field}."
+                )
         if shape.is_tagged_union and len(cleaned) != 1 and self.findings.is_whole(path):
-            raise Unfit("InvalidValue", "This takes exactly one member.", f"Set one of: {', '.join(members)}.")
+            raise Unfit(Code.INVALID_VALUE, "This takes exactly one member.", f"Set one of: {', '.join(members)}.")
         return cleaned
 
     def unknown(self, key: str, shape: StructureShape, members: Mapping[str, Shape], path: str) -> None:
         if shape.name == "KeyValuePair" and not nearest(key, members):
             # In YAML's {name: A, value: b,c} the rest of a secret turns into a key, so it is not repeated.
             remedy = "Write {name: NAME, value: VALUE}, with quotes around a value that holds a comma."
-            self.findings.lose("UnknownKey", path, "The entry has a key other than name and value.", remedy)
+            self.findings.lose(Code.UNKNOWN_KEY, path, "The entry has a key other than name and value.", remedy)
         else:
             self.findings.unknown_key(path, key, members)
 
@@ -141,7 +144,7 @@ class _Cleaner:
         elif isinstance(value, list):
             for index, item in enumerate(value):
                 if field in _NEVER_BLANK and not item.strip():
-                    self.findings.add("MissingField", f"{path}[{index}]", "The entry is empty.", "Fill it in.")
+                    self.findings.add(Code.MISSING_FIELD, f"{path}[{index}]", "The entry is empty.", "Fill it in.")
                 elif isinstance(item, str):
                     self._inspect_text(item, owner.name, field, f"{path}[{index}]")
         elif isinstance(value, dict) and owner.name == "FirelensConfiguration":
@@ -183,7 +186,9 @@ def _refuse_intrinsic(value: object, *, in_map: bool = False) -> None:
         key = str(next(iter(value)))
         if key.startswith("Fn::") or (key == "Ref" and not in_map):  # A Docker label may be called Ref.
             evidence = f"{shown(key)} is an intrinsic function, which only CloudFormation can resolve."
-            raise Unfit("IntrinsicFunction", evidence, "Write the value itself, or ${env:NAME} for the CLI to fill in.")
+            raise Unfit(
+                Code.INTRINSIC_FUNCTION, evidence, "Write the value itself, or ${env:NAME} for the CLI to fill in."
+            )
 
 
 def _scalar(value: object, shape: Shape, field: str) -> object:
@@ -206,9 +211,9 @@ def _check_range(number: float, shape: Shape, what: str) -> float:
     low = shape.metadata.get("min")
     high = shape.metadata.get("max")
     if low is not None and number < low:
-        raise Unfit("InvalidValue", f"{what} is {number}.", f"ECS takes at least {low}.")
+        raise Unfit(Code.INVALID_VALUE, f"{what} is {number}.", f"ECS takes at least {low}.")
     if high is not None and number > high:
-        raise Unfit("InvalidValue", f"{what} is {number}.", f"ECS takes at most {high}.")
+        raise Unfit(Code.INVALID_VALUE, f"{what} is {number}.", f"ECS takes at most {high}.")
     return number
 
 

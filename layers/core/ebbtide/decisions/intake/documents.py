@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from ebbtide.decisions.intake.findings import ROOT, Findings, child, nearest, shown
 from ebbtide.decisions.intake.scalars import Spelled, wrong_type
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected, Unreadable
 from ebbtide.model.request import Action
@@ -50,22 +51,22 @@ def intended_action(document: object) -> str | None:
     return None
 
 
-def unreadable(code: str, evidence: str, remedy: str) -> Unreadable:
+def unreadable(code: Code, evidence: str, remedy: str) -> Unreadable:
     return Unreadable(Problem(code=code, resource=ROOT, evidence=evidence, remedy=remedy))
 
 
 def too_large() -> Unreadable:
     evidence = f"The document has more than {MAX_REQUEST_BYTES // 2**20} MiB or {MAX_VALUES:,} values."
-    return unreadable("TooLarge", evidence, "Split it into several stacks.")
+    return unreadable(Code.TOO_LARGE, evidence, "Split it into several stacks.")
 
 
 def too_deep() -> Unreadable:
     evidence = f"The document is nested more than {MAX_DEPTH} levels deep."
-    return unreadable("TooDeep", evidence, "No ECS definition is that deep; check what generated it.")
+    return unreadable(Code.TOO_DEEP, evidence, "No ECS definition is that deep; check what generated it.")
 
 
 def duplicate_key(findings: Findings, path: str, key: str) -> None:
-    findings.add("DuplicateKey", child(path, key), f"The key {shown(key)} is given more than once.", "Keep one.")
+    findings.add(Code.DUPLICATE_KEY, child(path, key), f"The key {shown(key)} is given more than once.", "Keep one.")
 
 
 def decode(data: bytes | str) -> str:
@@ -85,13 +86,13 @@ def _decode_bytes(data: bytes) -> str:
         sample, max_bytes=len(sample) - 1, include_encodings=_ENCODINGS.split(), no_match_encoding="utf-8"
     )
     if found["encoding"] is None:
-        raise unreadable("UnknownEncoding", "The file is not text.", "Save the file as UTF-8.")
+        raise unreadable(Code.UNKNOWN_ENCODING, "The file is not text.", "Save the file as UTF-8.")
     try:
         return data.decode(found["encoding"])
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         evidence = f"Line {line} is not valid {error.encoding.upper()}."
-        raise unreadable("UnknownEncoding", evidence, "Save the file as UTF-8.") from None
+        raise unreadable(Code.UNKNOWN_ENCODING, evidence, "Save the file as UTF-8.") from None
 
 
 def check_bounds(document: object) -> int:
@@ -171,7 +172,7 @@ def _integer(digits: str) -> float:
 
 def _syntax_error(text: str, error: json.JSONDecodeError) -> Unreadable:
     if not text.strip():
-        return unreadable("InvalidSyntax", "The document is empty.", "Check the command that wrote it.")
+        return unreadable(Code.INVALID_SYNTAX, "The document is empty.", "Check the command that wrote it.")
     near = text[max(0, error.pos - 80) : error.pos + 80]
     remedy = "Correct it there. JSON has double quotes, no comments and no trailing commas."
     if "{{" in near:
@@ -179,11 +180,11 @@ def _syntax_error(text: str, error: json.JSONDecodeError) -> Unreadable:
     elif re.search("[\u201c\u201d\u00a0]", near):
         remedy = "Replace the curly quotes or no-break spaces there with plain ones."
     evidence = f"Not valid JSON at line {error.lineno}, column {error.colno}: {error.msg.removesuffix(' at')}."
-    return unreadable("InvalidSyntax", evidence, remedy)
+    return unreadable(Code.INVALID_SYNTAX, evidence, remedy)
 
 
 def _an_object(document: object) -> Json:
     if not isinstance(document, dict):
         evidence = wrong_type(document, "a JSON object").evidence
-        raise unreadable("NotARequest", evidence, 'Send an object such as {"stack": "shop", ...}.')
+        raise unreadable(Code.NOT_A_REQUEST, evidence, 'Send an object such as {"stack": "shop", ...}.')
     return document

@@ -11,6 +11,7 @@ from ebbtide.decisions.intake.findings import Findings, child, listed
 from ebbtide.decisions.intake.names import is_service_linked
 from ebbtide.decisions.intake.scalars import is_null
 from ebbtide.decisions.shapes import input_shape, named_shape
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 
 
@@ -78,12 +79,14 @@ def unwrap(entry: object, kind: Kind, path: str, findings: Findings) -> list[tup
         if str(key).lower() == f"{kind.name.lower()}s" and isinstance(inner, list):
             if not inner or entry.get("failures"):
                 evidence = "The describe call that wrote this did not find everything that it was asked for."
-                findings.lose("MissingField", path, evidence, "Check the name, cluster and Region, and export again.")
+                findings.lose(
+                    Code.MISSING_FIELD, path, evidence, "Check the name, cluster and Region, and export again."
+                )
                 return []
             siblings = _without(entry, {key, *_REPLY_KEYS})
             if len(inner) > 1 and len(str(siblings)) > _MAX_SHARED_CHARACTERS:
                 evidence = f"Keys of more than {_MAX_SHARED_CHARACTERS:,} characters are set on several definitions."
-                findings.lose("TooLarge", path, evidence, "Give each definition its own entry.")
+                findings.lose(Code.TOO_LARGE, path, evidence, "Give each definition its own entry.")
                 return []
             return [
                 (
@@ -106,13 +109,13 @@ def _from_cloudformation(entry: Json, kind: Kind, path: str, findings: Findings)
     }
     if len(found) != 1:
         evidence = f"The template has {len(found)} resources of type {wanted}{': ' if found else ''}{listed(found)}."
-        findings.lose("InvalidValue", path, evidence, "Give each entry exactly one, as its Type and Properties.")
+        findings.lose(Code.INVALID_VALUE, path, evidence, "Give each entry exactly one, as its Type and Properties.")
         return []
     siblings = _without(entry, _TEMPLATE_KEYS if "Resources" in entry else _RESOURCE_KEYS)
     definition = overlay(next(iter(found.values())), siblings)
     if any("{{resolve:" in text for text in _texts(definition)):
         evidence = "The resource uses a {{resolve:...}} reference, which only CloudFormation can resolve."
-        findings.add("IntrinsicFunction", path, evidence, "Write the value itself, or use the container's secrets.")
+        findings.add(Code.INTRINSIC_FUNCTION, path, evidence, "Write the value itself, or use the container's secrets.")
     return [(path, definition)]
 
 

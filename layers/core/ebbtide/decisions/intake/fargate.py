@@ -3,6 +3,7 @@
 from ebbtide.decisions._capacity import FARGATE_PROVIDERS
 from ebbtide.decisions.intake.findings import Findings, each
 from ebbtide.decisions.intake.names import is_private_ecr
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 
 _MEMORY_BY_CPU = {
@@ -37,7 +38,7 @@ def is_windows(definition: Json) -> bool:
 def check_fargate(definition: Json, path: str, findings: Findings) -> None:
     if definition.get("networkMode") != "awsvpc":
         evidence = f"Fargate needs the awsvpc network mode, not {definition.get('networkMode', 'bridge')}."
-        findings.add("FargateUnsupported", f"{path}.networkMode", evidence, "Set networkMode: awsvpc.")
+        findings.add(Code.FARGATE_UNSUPPORTED, f"{path}.networkMode", evidence, "Set networkMode: awsvpc.")
     check_size(definition, path, findings)
     _forbid(definition, ("ipcMode", "placementConstraints"), path, findings)
     if definition.get("pidMode") == "host":
@@ -46,7 +47,9 @@ def check_fargate(definition: Json, path: str, findings: Findings) -> None:
         _unsupported(f"{path}.runtimePlatform.cpuArchitecture", "Windows on ARM64", findings)
     if not 21 <= (size := definition.get("ephemeralStorage", {}).get("sizeInGiB", 21)) <= 200:
         remedy = "Use 21 to 200, or leave ephemeralStorage out for 20."
-        findings.add("FargateSize", f"{path}.ephemeralStorage.sizeInGiB", f"Fargate has no {size} GiB disk.", remedy)
+        findings.add(
+            Code.FARGATE_SIZE, f"{path}.ephemeralStorage.sizeInGiB", f"Fargate has no {size} GiB disk.", remedy
+        )
     for at, volume in each(definition, "volumes", path):
         _forbid(volume, ("dockerVolumeConfiguration",), at, findings)
         _forbid(volume.get("host", {}), ("sourcePath",), f"{at}.host", findings)
@@ -55,14 +58,14 @@ def check_fargate(definition: Json, path: str, findings: Findings) -> None:
     if not definition.get("executionRoleArn") and (need := _need_for_role(definition)):
         remedy = "Set executionRoleArn to a role that ecs-tasks.amazonaws.com may assume."
         evidence = f"Fargate needs an execution role to {need}."
-        findings.add("MissingExecutionRole", f"{path}.executionRoleArn", evidence, remedy)
+        findings.add(Code.MISSING_EXECUTION_ROLE, f"{path}.executionRoleArn", evidence, remedy)
 
 
 def check_size(definition: Json, path: str, findings: Findings) -> None:
     missing = [field for field in ("cpu", "memory") if field not in definition]
     for field in missing:
         remedy = "Set cpu and memory on the task definition; the smallest size is 256 and 512."
-        findings.add("FargateSize", f"{path}.{field}", f"Fargate needs {field} for the whole task.", remedy)
+        findings.add(Code.FARGATE_SIZE, f"{path}.{field}", f"Fargate needs {field} for the whole task.", remedy)
     if missing or not f"{definition['cpu']}{definition['memory']}".isdecimal():
         return
     cpu = int(definition["cpu"])
@@ -76,7 +79,7 @@ def check_size(definition: Json, path: str, findings: Findings) -> None:
     large_enough = next((size for size in sizes if size[0] >= cpu and size[1] >= memory), sizes[-1])
     choices = "; ".join(f"cpu {c} with memory {m}" for c, m in sorted({keeping_cpu, keeping_memory, large_enough}))
     findings.add(
-        "FargateSize",
+        Code.FARGATE_SIZE,
         f"{path}.{'memory' if keeping_cpu[0] == cpu else 'cpu'}",
         f"Fargate has no {'Windows ' if windows else ''}size with cpu {cpu} and memory {memory}.",
         f"The nearest valid sizes: {choices}.",
@@ -94,15 +97,15 @@ def _check_container(container: Json, path: str, findings: Findings) -> None:
             _unsupported(at, "GPUs", findings)
     if container.get("stopTimeout", 0) > 120:
         evidence = "Fargate waits at most 120 seconds for a container to stop."
-        findings.add("FargateUnsupported", f"{path}.stopTimeout", evidence, "Use 120 or less.")
+        findings.add(Code.FARGATE_UNSUPPORTED, f"{path}.stopTimeout", evidence, "Use 120 or less.")
     logs = container.get("logConfiguration", {})
     if (driver := logs.get("logDriver")) and driver not in _LOG_DRIVERS:
         evidence = f"Fargate has no {driver} log driver."
         remedy = f"Use one of: {', '.join(_LOG_DRIVERS)}."
-        findings.add("FargateUnsupported", f"{path}.logConfiguration.logDriver", evidence, remedy)
+        findings.add(Code.FARGATE_UNSUPPORTED, f"{path}.logConfiguration.logDriver", evidence, remedy)
     if driver == "awslogs" and not logs.get("options", {}).get("awslogs-stream-prefix"):
         at = f"{path}.logConfiguration.options.awslogs-stream-prefix"
-        findings.add("MissingField", at, "On Fargate, awslogs needs a stream prefix.", "Set one, such as ecs.")
+        findings.add(Code.MISSING_FIELD, at, "On Fargate, awslogs needs a stream prefix.", "Set one, such as ecs.")
 
 
 def _need_for_role(definition: Json) -> str | None:
@@ -121,4 +124,4 @@ def _forbid(owner: Json, fields: tuple[str, ...], path: str, findings: Findings)
 
 
 def _unsupported(path: str, what: str, findings: Findings) -> None:
-    findings.add("FargateUnsupported", path, f"Fargate does not support {what}.", "Remove it, or run on EC2.")
+    findings.add(Code.FARGATE_UNSUPPORTED, path, f"Fargate does not support {what}.", "Remove it, or run on EC2.")

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
 from ebbtide.model.result import Problem
@@ -20,26 +21,28 @@ class Findings:
         self._explained: list[str] = []
         self._lost: list[str] = []
 
-    def add(self, code: str, path: str, evidence: str, remedy: str) -> None:
+    def add(self, code: Code, path: str, evidence: str, remedy: str) -> None:
         if self._is_explained(path):
             return
         if len(self.problems) == MAX_PROBLEMS:
             enough = f"Reading stopped after {MAX_PROBLEMS} problems."
-            last = Problem(code="TooManyProblems", resource=ROOT, evidence=enough, remedy="Fix these and try again.")
+            last = Problem(
+                code=Code.TOO_MANY_PROBLEMS, resource=ROOT, evidence=enough, remedy="Fix these and try again."
+            )
             raise Rejected(*self.problems, last)
         self.problems.append(Problem(code=code, resource=path or ROOT, evidence=evidence, remedy=remedy))
 
     def _is_explained(self, path: str) -> bool:
         return any(is_within(path, explained) for explained in self._explained)
 
-    def add_root_cause(self, code: str, path: str, evidence: str, remedy: str) -> None:
+    def add_root_cause(self, code: Code, path: str, evidence: str, remedy: str) -> None:
         """Add a problem, and hide any later one at this path, since it would follow from this one."""
         self.add(code, path, evidence, remedy)
         self._explained.append(path)
 
     settle = add_root_cause  # Its earlier name, for programs that use it.
 
-    def lose(self, code: str, path: str, evidence: str, remedy: str) -> None:
+    def lose(self, code: Code, path: str, evidence: str, remedy: str) -> None:
         """Add a problem that leaves the value unknown."""
         self.add(code, path, evidence, remedy)
         self.mark_lost(path)
@@ -61,7 +64,7 @@ class Findings:
         if key == "file":
             meant = None
             remedy = "Only the ebbtide CLI reads files, for the request's cluster and the entries of its lists."
-        self.add("UnknownKey", child(path, key), f"{shown(key)} is not a known key here.", remedy)
+        self.add(Code.UNKNOWN_KEY, child(path, key), f"{shown(key)} is not a known key here.", remedy)
         if meant:
             self.mark_lost(child(path, meant))
 
@@ -72,7 +75,7 @@ class Findings:
         meant = nearest(name, choices)
         remedy = f"Use one of: {listed(choices)}." if choices else "Define it, or remove the reference."
         evidence = f"There is no {kind} named {shown(name)}."
-        self.add("UnknownReference", path, evidence, f"Did you mean {shown(meant)}?" if meant else remedy)
+        self.add(Code.UNKNOWN_REFERENCE, path, evidence, f"Did you mean {shown(meant)}?" if meant else remedy)
 
     def repeats(self, kind: str, names: Iterable[tuple[str, str | None]], remedy: str) -> None:
         """Report each name that more than one path holds."""
@@ -83,10 +86,10 @@ class Findings:
         for name, places in paths.items():
             if len(places) > 1:
                 evidence = f"The {kind} {shown(name)} is listed {len(places)} times: {listed(places)}."
-                self.add("DuplicateName", places[1], evidence, remedy)
+                self.add(Code.DUPLICATE_NAME, places[1], evidence, remedy)
 
     def refuse(self, path: str, evidence: str, remedy: str) -> None:
-        self.add("EcsWouldRefuse", path, evidence, remedy)
+        self.add(Code.ECS_WOULD_REFUSE, path, evidence, remedy)
 
     def raise_any(self) -> None:
         if self.problems:

@@ -6,6 +6,7 @@ import re
 from ebbtide.decisions.intake.fargate import runs_on_fargate
 from ebbtide.decisions.intake.findings import Findings, each, shown
 from ebbtide.decisions.intake.names import NAME, is_service_linked
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 
 _MOST_ENTRIES = {
@@ -38,9 +39,9 @@ def check_lone_service(service: Json, path: str, findings: Findings) -> None:
     _check_launch(service, path, findings)
     if "taskDefinition" not in service and controller(service) != "EXTERNAL":
         remedy = "Set it to a family in this request, or to any family, family:revision or ARN."
-        findings.add("MissingField", f"{path}.taskDefinition", "taskDefinition is missing or empty.", remedy)
+        findings.add(Code.MISSING_FIELD, f"{path}.taskDefinition", "taskDefinition is missing or empty.", remedy)
     if service.get("desiredCount", 0) < 0:
-        findings.add("InvalidValue", f"{path}.desiredCount", "desiredCount is negative.", "Write 0 or more.")
+        findings.add(Code.INVALID_VALUE, f"{path}.desiredCount", "desiredCount is negative.", "Write 0 or more.")
     elif service.get("desiredCount", 0) > _MOST_TASKS:
         evidence = f"desiredCount is {service['desiredCount']}, and a service can have {_MOST_TASKS:,} tasks."
         findings.refuse(f"{path}.desiredCount", evidence, "Lower it, or split the service.")
@@ -50,7 +51,7 @@ def check_lone_service(service: Json, path: str, findings: Findings) -> None:
     for at, balancer in each(service, "loadBalancers", path):
         if runs_on_fargate(service) and "loadBalancerName" in balancer and "targetGroupArn" not in balancer:
             evidence = "Fargate does not support Classic load balancers."
-            findings.add("FargateUnsupported", f"{at}.loadBalancerName", evidence, "Use a target group.")
+            findings.add(Code.FARGATE_UNSUPPORTED, f"{at}.loadBalancerName", evidence, "Use a target group.")
         if "loadBalancerName" in balancer and "targetGroupArn" in balancer:
             remedy = "Remove loadBalancerName, which is only for a Classic load balancer."
             findings.refuse(f"{at}.loadBalancerName", "loadBalancerName and targetGroupArn exclude each other.", remedy)
@@ -73,14 +74,14 @@ def check_lone_task(task: Json, path: str, findings: Findings) -> None:
     size = len(json.dumps(task.get("overrides", {}), separators=(",", ":"), ensure_ascii=False))
     if size > _MAX_OVERRIDE_CHARACTERS:
         evidence = f"The overrides have {size:,} characters, and ECS takes {_MAX_OVERRIDE_CHARACTERS:,}."
-        findings.add("TooLarge", f"{path}.overrides", evidence, "Move long settings into the task definition.")
+        findings.add(Code.TOO_LARGE, f"{path}.overrides", evidence, "Move long settings into the task definition.")
 
 
 def _check_launch(launch: Json, path: str, findings: Findings) -> None:
     reference = launch.get("taskDefinition")
     if reference and not re.fullmatch(rf"(arn:[^/]*:task-definition/)?{NAME}(:[1-9][0-9]{{0,8}})?", reference):
         evidence = f"{shown(reference)} does not name a task definition."
-        findings.add("InvalidName", f"{path}.taskDefinition", evidence, "Write a family, family:revision or ARN.")
+        findings.add(Code.INVALID_NAME, f"{path}.taskDefinition", evidence, "Write a family, family:revision or ARN.")
     _check_capacity(launch, path, findings)
     network = launch.get("networkConfiguration", {}).get("awsvpcConfiguration", {})
     at = f"{path}.networkConfiguration.awsvpcConfiguration"
@@ -89,7 +90,7 @@ def _check_launch(launch: Json, path: str, findings: Findings) -> None:
             if len(owner.get(field, [])) > most:
                 findings.refuse(f"{place}.{field}", f"There are {len(owner[field])} entries.", f"List at most {most}.")
     if network.get("subnets") == []:
-        findings.add("MissingField", f"{at}.subnets", "The list of subnets is empty.", "List at least one.")
+        findings.add(Code.MISSING_FIELD, f"{at}.subnets", "The list of subnets is empty.", "List at least one.")
     if launch.get("launchType", "FARGATE") != "FARGATE":
         if network.get("assignPublicIp") == "ENABLED":
             findings.refuse(f"{at}.assignPublicIp", "Only a task on Fargate can have a public IP.", "Use DISABLED.")
@@ -98,7 +99,7 @@ def _check_launch(launch: Json, path: str, findings: Findings) -> None:
     for field in ("placementConstraints", "placementStrategy"):
         if runs_on_fargate(launch) and launch.get(field):
             evidence = f"Fargate does not support {field}."
-            findings.add("FargateUnsupported", f"{path}.{field}", evidence, "Remove it, or run on EC2.")
+            findings.add(Code.FARGATE_UNSUPPORTED, f"{path}.{field}", evidence, "Remove it, or run on EC2.")
 
 
 def _check_capacity(launch: Json, path: str, findings: Findings) -> None:
@@ -131,11 +132,11 @@ def _check_daemon(service: Json, path: str, findings: Findings) -> None:
     ):
         if offends:
             findings.add_root_cause(
-                "EcsWouldRefuse", f"{path}.{field}", f"A DAEMON service cannot have {what}.", "Remove it."
+                Code.ECS_WOULD_REFUSE, f"{path}.{field}", f"A DAEMON service cannot have {what}.", "Remove it."
             )
     if runs_on_fargate(service):
         evidence = "Fargate does not support DAEMON services."
-        findings.add("FargateUnsupported", f"{path}.schedulingStrategy", evidence, "Use REPLICA, or run on EC2.")
+        findings.add(Code.FARGATE_UNSUPPORTED, f"{path}.schedulingStrategy", evidence, "Use REPLICA, or run on EC2.")
 
 
 def _check_percentages(service: Json, path: str, findings: Findings) -> None:

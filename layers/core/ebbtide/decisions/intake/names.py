@@ -3,6 +3,7 @@
 import re
 
 from ebbtide.decisions.intake.findings import Findings, shown
+from ebbtide.model._codes import Code
 from ebbtide.model.result import Problem
 
 NAME = r"[A-Za-z0-9_-]{1,255}"
@@ -49,14 +50,14 @@ def _check_syntax(syntax: str, text: str, path: str, findings: Findings) -> bool
         remedy = "Only the ebbtide CLI fills in ${env:...}. Send the output of `ebbtide validate FILE --json`."
     elif re.search(r"\{\{-?\s*(must_env|env|tfstatef?|ssm|secretsmanager_arn|cfn_output|cfn_export)\b", text):
         remedy = "This is an ecspresso template: use the output of `ecspresso render`, or write ${env:NAME}."
-    findings.add_root_cause("Placeholder", path, f"{shown(text)} still holds a placeholder.", remedy)
+    findings.add_root_cause(Code.PLACEHOLDER, path, f"{shown(text)} still holds a placeholder.", remedy)
     return False
 
 
 def check_name(name: str, path: str, findings: Findings, longest: int = 255) -> None:
     if check_filled(name, path, findings) and not (re.fullmatch(NAME, name) and len(name) <= longest):
         remedy = f"Use 1 to {longest} letters, digits, hyphens and underscores."
-        findings.add_root_cause("InvalidName", path, f"{shown(name)} is not a valid name.", remedy)
+        findings.add_root_cause(Code.INVALID_NAME, path, f"{shown(name)} is not a valid name.", remedy)
 
 
 def check_identifier(text: str, path: str, findings: Findings) -> None:
@@ -66,7 +67,7 @@ def check_identifier(text: str, path: str, findings: Findings) -> None:
     parts = text.split(":", 5)
     if len(parts) < 6 or not (parts[1] and parts[2] and parts[5]):
         remedy = "Write it as arn:PARTITION:SERVICE:REGION:ACCOUNT:RESOURCE."
-        findings.add_root_cause("InvalidArn", path, f"{shown(text)} is not an ARN.", remedy)
+        findings.add_root_cause(Code.INVALID_ARN, path, f"{shown(text)} is not an ARN.", remedy)
     else:
         _check_location(text, parts[3], parts[4], path, findings)
 
@@ -80,7 +81,7 @@ def check_role(role: str, path: str, findings: Findings) -> None:
     check_identifier(role, path, findings)
     if not re.fullmatch(_ROLE, role):
         remedy = "Write a role's name, or its ARN as arn:PARTITION:iam::ACCOUNT:role/NAME."
-        findings.add_root_cause("InvalidArn", path, f"{shown(role)} does not name an IAM role.", remedy)
+        findings.add_root_cause(Code.INVALID_ARN, path, f"{shown(role)} does not name an IAM role.", remedy)
 
 
 def check_log_option(driver: str, key: str, value: str, path: str, findings: Findings) -> None:
@@ -93,16 +94,16 @@ def check_log_option(driver: str, key: str, value: str, path: str, findings: Fin
         _check_syntax(_IN_ROUTER_OPTION, value, path, findings)
     elif check_filled(value, path, findings) and key == "awslogs-region" and not re.fullmatch(_REGION, value):
         evidence = f"{shown(value)} stands where a Region belongs."
-        findings.add_root_cause("Placeholder", path, evidence, "Write the Region, such as us-east-1.")
+        findings.add_root_cause(Code.PLACEHOLDER, path, evidence, "Write the Region, such as us-east-1.")
 
 
 def _check_location(text: str, region: str, account: str, path: str, findings: Findings) -> None:
     if not re.fullmatch(r"([0-9]{12}|aws)?", account):
         evidence = f"{shown(text)} has {shown(account)} where a 12-digit account id belongs."
-        findings.add_root_cause("Placeholder", path, evidence, "Write your account id.")
+        findings.add_root_cause(Code.PLACEHOLDER, path, evidence, "Write your account id.")
     elif not re.fullmatch(_REGION, region):
         evidence = f"{shown(text)} has {shown(region)} where a Region belongs."
-        findings.add_root_cause("Placeholder", path, evidence, "Write the Region, such as us-east-1.")
+        findings.add_root_cause(Code.PLACEHOLDER, path, evidence, "Write the Region, such as us-east-1.")
 
 
 def check_image(image: str, path: str, findings: Findings) -> None:
@@ -112,10 +113,10 @@ def check_image(image: str, path: str, findings: Findings) -> None:
         _check_location(image, host[2], host[1], path, findings)
     if re.fullmatch(r"[A-Z][A-Z0-9_]*(:[^/]*)?", image):
         evidence = f"{shown(image)} is a placeholder: a repository's name is lower case."
-        findings.add_root_cause("Placeholder", path, evidence, "Write the real image.")
+        findings.add_root_cause(Code.PLACEHOLDER, path, evidence, "Write the real image.")
     elif len(image.partition("@")[0]) > 255 or "//" in image or not re.fullmatch(_IMAGE, image):
         remedy = "Write [REGISTRY/]REPOSITORY[:TAG][@sha256:DIGEST], in at most 255 characters before the digest."
-        findings.add_root_cause("InvalidImage", path, f"{shown(image)} is not an image reference.", remedy)
+        findings.add_root_cause(Code.INVALID_IMAGE, path, f"{shown(image)} is not an image reference.", remedy)
 
 
 def image_problems(image: str, path: str) -> list[Problem]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ebbtide.decisions.intake.findings import each, shown
 from ebbtide.decisions.intake.names import _TOKEN
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.request import Request
 from ebbtide.model.result import Problem
@@ -42,7 +43,7 @@ def _containers(request: Request) -> Iterator[tuple[str, Json]]:
 def _warning(path: str, variable: Json, container: Json) -> Problem:
     subject = f"The value of {shown(variable.get('name', ''))} in the container {shown(container.get('name', ''))}"
     return Problem(
-        code="Placeholder",
+        code=Code.PLACEHOLDER,
         resource=path,
         evidence=f"{subject} holds template syntax, which ECS passes on as it is.",
         remedy="Render the template first, or write ${env:NAME} for the CLI to fill in. "

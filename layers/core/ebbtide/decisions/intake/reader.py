@@ -14,6 +14,7 @@ from ebbtide.decisions.intake.placeholders import environment_warnings
 from ebbtide.decisions.intake.scalars import Unfit, as_boolean, as_choice, as_integer, as_text, is_null, wrong_type
 from ebbtide.decisions.intake.stack import read_stack
 from ebbtide.decisions.shapes import input_shape
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Document, Json
 from ebbtide.model.errors import Rejected
 from ebbtide.model.request import STACK_NAME, Action, Options, Request
@@ -60,7 +61,7 @@ def read_request(document: object, *, default_action: Action = "deploy") -> Requ
     readers |= {"requestId": as_text, "reason": as_text}
     fields = {"action": default_action} | _read_fields(given, readers, "", findings)
     if "stack" not in fields:
-        findings.add("MissingField", "stack", "The request names no stack.", "Set stack, such as shop-staging.")
+        findings.add(Code.MISSING_FIELD, "stack", "The request names no stack.", "Set stack, such as shop-staging.")
     action = fields["action"] if findings.is_whole("action") else None
     if "options" in given:
         fields["options"] = _read_options(given["options"], action, findings)
@@ -70,14 +71,14 @@ def read_request(document: object, *, default_action: Action = "deploy") -> Requ
     elif content:
         evidence = f"{action} works from what Ebbtide has recorded, so it takes no {', '.join(content)}."
         remedy = f'Send only {{"action": "{action}", "stack": "{fields.get("stack", "NAME")}"}}, and any options.'
-        findings.add("NotForThisAction", content[0], evidence, remedy)
+        findings.add(Code.NOT_FOR_THIS_ACTION, content[0], evidence, remedy)
     try:
         request = Request.model_validate(fields)
     except ValidationError as error:
         for detail in error.errors():
             if detail["type"] != "missing":
                 path = ".".join(map(str, detail["loc"]))
-                findings.add("InvalidValue", path, f"{detail['msg']}.", "Write a value within that limit.")
+                findings.add(Code.INVALID_VALUE, path, f"{detail['msg']}.", "Write a value within that limit.")
         raise Rejected(*findings.problems) from None
     if findings.problems:
         raise Invalid(findings.problems, environment_warnings(request))
@@ -88,13 +89,13 @@ def _a_request(document: object) -> Json:
     if not isinstance(document, dict):
         evidence = wrong_type(document, "a request, which is a mapping").evidence
         remedy = "Start with stack and cluster. A list of containers belongs in an entry of taskDefinitions."
-        raise Rejected(Problem(code="NotARequest", resource=ROOT, evidence=evidence, remedy=remedy))
+        raise Rejected(Problem(code=Code.NOT_A_REQUEST, resource=ROOT, evidence=evidence, remedy=remedy))
     keys = {str(key).lower() for key in document}
     for sign, (what, section) in _SIGNS_OF_A_DEFINITION.items():
         if sign in keys and "stack" not in keys:
             remedy = f"Write a request with stack and cluster, and list this under {section} (in the CLI: file: PATH)."
             evidence = f"This is {what}, not a request."
-            raise Rejected(Problem(code="NotARequest", resource=ROOT, evidence=evidence, remedy=remedy))
+            raise Rejected(Problem(code=Code.NOT_A_REQUEST, resource=ROOT, evidence=evidence, remedy=remedy))
     return {key: value for key, value in document.items() if key != "$schema"}
 
 
@@ -102,7 +103,7 @@ def _known(given: Json, model: type[Document], path: str, findings: Findings) ->
     known = [field.alias or name for name, field in model.model_fields.items()]
     for key in given:
         if key not in known and model is Request and key in _option_readers():
-            findings.add("UnknownKey", key, f"{key} is an option.", "Move it under options.")
+            findings.add(Code.UNKNOWN_KEY, key, f"{key} is an option.", "Move it under options.")
         elif key not in known:
             findings.unknown_key(path, str(key), known)
     return {key: value for key, value in given.items() if key in known and not is_null(value)}
@@ -121,21 +122,21 @@ def _read_fields(given: Json, readers: _Readers, path: str, findings: Findings) 
 
 def _version(value: object) -> int:
     if (version := as_integer(value)) != 1:
-        raise Unfit("InvalidValue", f"This Ebbtide reads version 1, not {version}.", "Write 1, or upgrade Ebbtide.")
+        raise Unfit(Code.INVALID_VALUE, f"This Ebbtide reads version 1, not {version}.", "Write 1, or upgrade Ebbtide.")
     return version
 
 
 def _action(value: object) -> str:
     """Spelled exactly, because messages are routed by it before they are read."""
     if (action := as_choice(value, get_args(Action))) != value:
-        raise Unfit("InvalidValue", f"{shown(as_text(value))} is not an action.", f"Did you mean {action}?")
+        raise Unfit(Code.INVALID_VALUE, f"{shown(as_text(value))} is not an action.", f"Did you mean {action}?")
     return action
 
 
 def _stack(value: object) -> str:
     if not re.fullmatch(STACK_NAME, name := as_text(value)):
         remedy = "Use 1 to 40 lower-case letters, digits and hyphens, starting with a letter or digit."
-        raise Unfit("InvalidName", f"{shown(name)} is not a valid stack name.", remedy)
+        raise Unfit(Code.INVALID_NAME, f"{shown(name)} is not a valid stack name.", remedy)
     return name
 
 
@@ -145,10 +146,10 @@ def _moment(value: object) -> datetime:
     try:
         moment = datetime.fromisoformat(text.strip().upper())
     except ValueError:
-        raise Unfit("InvalidValue", f"{shown(text)} is not a date and time.", remedy) from None
+        raise Unfit(Code.INVALID_VALUE, f"{shown(text)} is not a date and time.", remedy) from None
     offset = moment.utcoffset()
     if offset is None or offset.total_seconds() % 60 or not 1970 <= moment.year < 9999:
-        raise Unfit("InvalidValue", f"{shown(text)} has no proper time zone, or is out of range.", remedy)
+        raise Unfit(Code.INVALID_VALUE, f"{shown(text)} has no proper time zone, or is out of range.", remedy)
     return moment
 
 
@@ -157,7 +158,7 @@ def _texts(value: object) -> list[str]:
         raise wrong_type(value, "a list", "Write it as [first, second].")
     texts = [as_text(item) for item in value]
     if not all(texts):
-        raise Unfit("InvalidValue", "An entry is empty.", "Fill it in, or remove it.")
+        raise Unfit(Code.INVALID_VALUE, "An entry is empty.", "Fill it in, or remove it.")
     return texts
 
 
@@ -171,7 +172,7 @@ def _preserve(value: object) -> list[str]:
 
 def _only(value: object) -> list[str]:
     if not (services := _texts(value)):
-        raise Unfit("InvalidValue", "The list is empty.", "Name the services, or leave it out to roll back all.")
+        raise Unfit(Code.INVALID_VALUE, "The list is empty.", "Name the services, or leave it out to roll back all.")
     return services
 
 
@@ -186,14 +187,16 @@ def _option_readers() -> _Readers:
 
 def _read_options(value: object, action: str | None, findings: Findings) -> Json:
     if not isinstance(value, dict):
-        findings.lose("WrongType", "options", wrong_type(value, "a mapping").evidence, "Write it as {dryRun: true}.")
+        findings.lose(
+            Code.WRONG_TYPE, "options", wrong_type(value, "a mapping").evidence, "Write it as {dryRun: true}."
+        )
         return {}
     given = _known(value, Options, "options", findings)
     for key in given:
         if action and key not in OPTIONS_BY_ACTION.get(action, ()):
             actions = listed(name for name, options in OPTIONS_BY_ACTION.items() if key in options)
             evidence = f"{key} does not apply to {action}, only to: {actions}."
-            findings.lose("NotForThisAction", f"options.{key}", evidence, "Remove it.")
+            findings.lose(Code.NOT_FOR_THIS_ACTION, f"options.{key}", evidence, "Remove it.")
     return _read_fields(given, _option_readers(), "options", findings)
 
 
@@ -201,23 +204,25 @@ def _read_deploy(given: Json, content: list[str], action: str | None, findings: 
     if "images" in content:
         if content != ["images"]:
             evidence = f"images changes the stack's current request, so it cannot come with {', '.join(content[:-1])}."
-            findings.add("NotForThisAction", "images", evidence, "Send images alone, or put them in taskDefinitions.")
+            findings.add(
+                Code.NOT_FOR_THIS_ACTION, "images", evidence, "Send images alone, or put them in taskDefinitions."
+            )
         return {"images": _read_images(given["images"], findings)}
     if action and "cluster" not in content and findings.is_whole("images"):
         remedy = "Set cluster to an existing cluster's name, or to {clusterName: NAME} for one that the stack owns."
-        findings.lose("MissingField", "cluster", "A deploy needs a cluster; `default` is never assumed.", remedy)
+        findings.lose(Code.MISSING_FIELD, "cluster", "A deploy needs a cluster; `default` is never assumed.", remedy)
     return read_stack({key: value for key, value in given.items() if key != "cluster" or key in content}, findings)
 
 
 def _read_images(value: object, findings: Findings) -> dict[str, str]:
     form = "Write it as {FAMILY/CONTAINER: IMAGE}."
     if not isinstance(value, dict):
-        findings.lose("WrongType", "images", wrong_type(value, "a mapping").evidence, form)
+        findings.lose(Code.WRONG_TYPE, "images", wrong_type(value, "a mapping").evidence, form)
         return {}
     given = {str(key): None if is_null(image) else image for key, image in value.items()}
     images: dict[str, str] = _read_fields(given, dict.fromkeys(given, as_text), "images", findings)
     for key, image in images.items():
         if not re.fullmatch(f"{names.NAME}/{names.NAME}", key):
-            findings.add("InvalidName", child("images", key), f"{shown(key)} does not name a container.", form)
+            findings.add(Code.INVALID_NAME, child("images", key), f"{shown(key)} does not name a container.", form)
         names.check_image(image, child("images", key), findings)
     return images

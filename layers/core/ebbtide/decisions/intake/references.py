@@ -6,6 +6,7 @@ from ebbtide.decisions.intake.fargate import check_fargate, runs_on_fargate
 from ebbtide.decisions.intake.findings import Findings, each, listed, shown
 from ebbtide.decisions.intake.launches import controller
 from ebbtide.decisions.intake.names import is_service_linked
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
 from ebbtide.model.result import Problem
@@ -62,7 +63,7 @@ def _check_launch(launch: Json, definition: Json, path: str, findings: Findings)
     if mode == "awsvpc" and not has_network:
         evidence = f"The {family} uses awsvpc, which needs subnets."
         remedy = "Set networkConfiguration.awsvpcConfiguration.subnets."
-        findings.add("MissingField", f"{path}.networkConfiguration", evidence, remedy)
+        findings.add(Code.MISSING_FIELD, f"{path}.networkConfiguration", evidence, remedy)
     elif mode != "awsvpc" and has_network and not fargate:
         evidence = f"The {family} uses the {mode} network mode, which takes no networkConfiguration."
         findings.refuse(f"{path}.networkConfiguration", evidence, "Remove it, or set networkMode: awsvpc there.")
@@ -74,10 +75,10 @@ def _check_launch(launch: Json, definition: Json, path: str, findings: Findings)
         if "compatibilities" in definition and not obstacles.problems:
             evidence = f"ECS says that the {family} cannot run on Fargate."
             remedy = "Register it with requiresCompatibilities: [FARGATE] to have ECS say why, or run on EC2."
-            findings.add("FargateUnsupported", f"{path}.taskDefinition", evidence, remedy)
+            findings.add(Code.FARGATE_UNSUPPORTED, f"{path}.taskDefinition", evidence, remedy)
         for obstacle in obstacles.problems:
             evidence = f"The {family} cannot run on Fargate ({obstacle.resource[1:]}). {obstacle.evidence}"
-            findings.add(obstacle.code, f"{path}.taskDefinition", evidence, obstacle.remedy)
+            findings.add(Code(obstacle.code), f"{path}.taskDefinition", evidence, obstacle.remedy)
     volumes = {volume.get("name", "") for volume in definition.get("volumes", []) if volume.get("configuredAtLaunch")}
     for at, volume in each(launch, "volumeConfigurations", path):
         if "name" in volume and volume["name"] not in volumes:
@@ -98,7 +99,7 @@ def _check_target(target: Json, definition: Json, path: str, findings: Findings)
     if port and port not in ports and not any("containerPortRange" in mapping for mapping in mappings):
         evidence = f"The container {shown(name)} does not map port {port}; it maps {listed(map(str, ports)) or 'none'}."
         remedy = "Use a port that it maps, or add this one to its portMappings."
-        findings.add("UnknownReference", f"{path}.containerPort", evidence, remedy)
+        findings.add(Code.UNKNOWN_REFERENCE, f"{path}.containerPort", evidence, remedy)
 
 
 def _check_port_names(service: Json, definition: Json, path: str, findings: Findings) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from ebbtide.decisions.intake.findings import listed, nearest, shown
+from ebbtide.model._codes import Code
 
 _NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?"
 _SURROGATE = "[\ud800-\udfff]"
@@ -43,7 +44,7 @@ class Spelled(float):
 class Unfit(ValueError):
     """The value cannot be what the field needs."""
 
-    def __init__(self, code: str, evidence: str, remedy: str) -> None:
+    def __init__(self, code: Code, evidence: str, remedy: str) -> None:
         super().__init__(evidence)
         self.code = code
         self.evidence = evidence
@@ -58,14 +59,14 @@ def wrong_type(value: object, wanted: str, remedy: str = "") -> Unfit:
     """Names only the type that was found: the value may be a secret."""
     kinds = ((dict, "a mapping"), (list, "a list"), (bool, "true or false"), (int | float, "a number"))
     found = "null" if is_null(value) else next((name for kind, name in kinds if isinstance(value, kind)), "text")
-    return Unfit("WrongType", f"Expected {wanted}, found {found}.", remedy or f"Write {wanted} here.")
+    return Unfit(Code.WRONG_TYPE, f"Expected {wanted}, found {found}.", remedy or f"Write {wanted} here.")
 
 
 def as_text(value: object) -> str:
     if isinstance(value, str):
         if not value.isascii() and re.search(_SURROGATE, value):
             evidence = "The text holds half of a UTF-16 surrogate pair, which is no character."
-            raise Unfit("InvalidValue", evidence, "Complete or remove the \\uD800-\\uDFFF escape.")
+            raise Unfit(Code.INVALID_VALUE, evidence, "Complete or remove the \\uD800-\\uDFFF escape.")
         return str(value)
     if isinstance(value, bool):
         return "true" if value else "false"
@@ -78,7 +79,7 @@ def as_text(value: object) -> str:
 
 def finite(number: float) -> float:
     if abs(number) > 1e300 or math.isnan(number):
-        raise Unfit("InvalidValue", "The number is NaN, infinite or too large.", "Write an ordinary number.")
+        raise Unfit(Code.INVALID_VALUE, "The number is NaN, infinite or too large.", "Write an ordinary number.")
     return number
 
 
@@ -101,17 +102,17 @@ def as_number(value: object, field: str = "") -> Decimal:
     digits = text.removesuffix(unit).rstrip()
     if len(digits) > 40 or not re.fullmatch(_NUMBER, digits):
         example = {"cpu": ", such as 256 or 0.25 vCPU", "memory": ", such as 512 or 0.5 GB"}.get(field, "")
-        raise Unfit("WrongType", f"{shown(value)} is not a number.", f"Write a number{example}.")
+        raise Unfit(Code.WRONG_TYPE, f"{shown(value)} is not a number.", f"Write a number{example}.")
     return Decimal(digits) * units.get(unit, 1)
 
 
 def as_integer(value: object, field: str = "") -> int:
     number = as_number(value, field)
     if abs(number) > _LARGEST_INTEGER:
-        raise Unfit("InvalidValue", "The number is too large.", f"Write at most {_LARGEST_INTEGER}.")
+        raise Unfit(Code.INVALID_VALUE, "The number is too large.", f"Write at most {_LARGEST_INTEGER}.")
     if number != int(number):
         unit = {"cpu": " of CPU units (1024 is 1 vCPU)", "memory": " of MiB (1024 is 1 GB)"}.get(field, "")
-        raise Unfit("InvalidValue", f"{number} is not a whole number.", f"Write a whole number{unit}.")
+        raise Unfit(Code.INVALID_VALUE, f"{number} is not a whole number.", f"Write a whole number{unit}.")
     return int(number)
 
 
@@ -125,4 +126,4 @@ def as_choice(value: object, choices: Sequence[str]) -> str:
         return by_lower_case[word]
     meant = nearest(word, choices)
     remedy = f"Did you mean {meant}?" if meant else f"Use one of: {listed(choices, 30)}."
-    raise Unfit("InvalidValue", f"{shown(text)} is not a value that this field takes.", remedy)
+    raise Unfit(Code.INVALID_VALUE, f"{shown(text)} is not a value that this field takes.", remedy)

@@ -16,6 +16,7 @@ from ebbtide.decisions.intake.scalars import Unfit, as_text, wrong_type
 from ebbtide.decisions.intake.tags import check_tags
 from ebbtide.decisions.intake.task_definitions import check_definition
 from ebbtide.decisions.shapes import input_shape, named_shape
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.result import Problem
 
@@ -72,7 +73,7 @@ def _entries(document: Json, section: str, kind: Kind | None, findings: Findings
         entries += exports.unwrap(entry, kind, path, findings) if kind else [(path, entry)]
         if len(entries) > most:
             evidence = f"A request may have {most:,} {section}, and this has more."
-            findings.lose("TooLarge", section, evidence, "Split it into several stacks.")
+            findings.lose(Code.TOO_LARGE, section, evidence, "Split it into several stacks.")
             return []
     return entries
 
@@ -90,7 +91,7 @@ def _read_cluster(value: object, findings: Findings) -> str | Json | None:
     if isinstance(value, dict):
         found = exports.unwrap(value, CLUSTER, "cluster", findings)
         if len(found) > 1:
-            findings.lose("InvalidValue", "cluster", f"This holds {len(found)} clusters.", "A stack has one.")
+            findings.lose(Code.INVALID_VALUE, "cluster", f"This holds {len(found)} clusters.", "A stack has one.")
         if len(found) != 1:
             return None
         cluster = _read(found[0][1], CLUSTER, "cluster", findings)
@@ -123,7 +124,7 @@ def _read_service(entry: object, cluster: str | Json | None, path: str, findings
     if (theirs := service.pop("cluster", None)) and ours and not _same_cluster(ours, theirs):
         evidence = f"The service names the cluster {shown(theirs)}, but the stack's is {shown(ours)}."
         remedy = "Remove cluster from the service; next to file:, write cluster: null."
-        findings.add("ClusterMismatch", f"{path}.cluster", evidence, remedy)
+        findings.add(Code.CLUSTER_MISMATCH, f"{path}.cluster", evidence, remedy)
     _refuse_reserved(service, "services", path, findings)
     check_lone_service(service, path, findings)
     return service
@@ -141,7 +142,7 @@ def _read_task(entry: object, path: str, findings: Findings) -> Json:
     if "name" in task:
         names.check_name(task["name"], f"{path}.name", findings, longest=64)
     else:
-        findings.add("MissingField", f"{path}.name", "name is missing or empty.", "Name the task, such as migrate.")
+        findings.add(Code.MISSING_FIELD, f"{path}.name", "name is missing or empty.", "Name the task, such as migrate.")
     _refuse_reserved(task, "tasks", path, findings)
     check_lone_task(task, path, findings)
     return task
@@ -150,7 +151,7 @@ def _read_task(entry: object, path: str, findings: Findings) -> Json:
 def _refuse_reserved(entry: Json, section: str, path: str, findings: Findings) -> None:
     for field in SET_BY_EBBTIDE[section]:
         if field in entry:
-            findings.add("ReservedField", f"{path}.{field}", f"Ebbtide sets {field} itself.", "Remove it.")
+            findings.add(Code.RESERVED_FIELD, f"{path}.{field}", f"Ebbtide sets {field} itself.", "Remove it.")
 
 
 def _check_service_names(services: Entries, findings: Findings) -> None:
@@ -181,7 +182,7 @@ def _check_dependencies(services: Entries, findings: Findings) -> None:
     except CycleError as error:
         cycle = error.args[1][::-1]
         evidence = f"Each of these services waits for the next: {listed(cycle, 20)}."
-        findings.add("DependencyCycle", f"{paths[cycle[0]]}.dependsOn", evidence, "Remove one of the dependencies.")
+        findings.add(Code.DEPENDENCY_CYCLE, f"{paths[cycle[0]]}.dependsOn", evidence, "Remove one of the dependencies.")
 
 
 def _can_be_referred_to(definition: Json, path: str, findings: Findings) -> bool:
@@ -205,4 +206,4 @@ def _check_against(
             # Whether it can run on Fargate turns on all of the definition.
             about_all = problem.resource == f"{path}.taskDefinition"
             if findings.is_whole(at if about_all else problem.resource):
-                findings.add(problem.code, problem.resource, problem.evidence, problem.remedy)
+                findings.add(Code(problem.code), problem.resource, problem.evidence, problem.remedy)

@@ -3,6 +3,7 @@
 import unicodedata
 
 from ebbtide.decisions.intake.findings import Findings, each, shown
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 
 MAX_TAGS = 48
@@ -19,11 +20,11 @@ def check_tags(resource: Json, path: str, findings: Findings, *, exported: bool)
             kept.append((at, tag))
         elif not exported:
             evidence = f"{shown(tag['key'])} starts with a prefix that Ebbtide or AWS keeps for itself."
-            findings.add("ReservedTag", f"{at}.key", evidence, "Use a key without ebbtide: or aws: in front.")
+            findings.add(Code.RESERVED_TAG, f"{at}.key", evidence, "Use a key without ebbtide: or aws: in front.")
     resource["tags"] = [tag for _, tag in kept]
     if len(kept) > MAX_TAGS:
         evidence = f"There are {len(kept)} tags. ECS takes 50, and Ebbtide needs two."
-        findings.add("TooLarge", f"{path}.tags", evidence, f"Keep at most {MAX_TAGS}.")
+        findings.add(Code.TOO_LARGE, f"{path}.tags", evidence, f"Keep at most {MAX_TAGS}.")
     findings.repeats("tag", ((at, tag.get("key")) for at, tag in kept), "Keep one.")
     for at, tag in kept:
         for part, text in tag.items():

@@ -5,6 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from ebbtide.decisions.intake.fargate import check_fargate, is_windows
 from ebbtide.decisions.intake.findings import Findings, each, listed, shown
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 
 _MAX_BYTES = 65536
@@ -19,7 +20,7 @@ def check_definition(definition: Json, path: str, findings: Findings) -> None:
     size = len(json.dumps(definition, separators=(",", ":"), ensure_ascii=False).encode())
     if size > _MAX_BYTES:
         evidence = f"The task definition has {size:,} bytes, and ECS takes {_MAX_BYTES:,}."
-        findings.lose("TooLarge", path, evidence, "Move long settings into environmentFiles or secrets.")
+        findings.lose(Code.TOO_LARGE, path, evidence, "Move long settings into environmentFiles or secrets.")
         return
     containers = list(each(definition, "containerDefinitions", path))
     at = f"{path}.containerDefinitions"
@@ -46,7 +47,7 @@ def check_definition(definition: Json, path: str, findings: Findings) -> None:
     if not definition.get("executionRoleArn") and any(_reads_secrets(container) for _, container in containers):
         evidence = "ECS needs an execution role to read secrets and registry credentials."
         remedy = "Set executionRoleArn to a role that may read them."
-        findings.add("MissingExecutionRole", f"{path}.executionRoleArn", evidence, remedy)
+        findings.add(Code.MISSING_EXECUTION_ROLE, f"{path}.executionRoleArn", evidence, remedy)
 
 
 def _reads_secrets(container: Json) -> bool:
@@ -58,7 +59,7 @@ def _check_memory(container: Json, definition: Json, at: str, path: str, finding
     reservation = container.get("memoryReservation")
     for field in ("cpu", "memory", "memoryReservation"):
         if container.get(field, 0) < 0:
-            findings.add_root_cause("InvalidValue", f"{at}.{field}", f"{field} is negative.", "Write 0 or more.")
+            findings.add_root_cause(Code.INVALID_VALUE, f"{at}.{field}", f"{field} is negative.", "Write 0 or more.")
     if limit and reservation and limit < reservation:
         evidence = f"memory ({limit}) is less than memoryReservation ({reservation})."
         findings.refuse(f"{at}.memory", evidence, "Raise memory, or lower memoryReservation.")
@@ -67,17 +68,19 @@ def _check_memory(container: Json, definition: Json, at: str, path: str, finding
         findings.is_whole(place) for place in (f"{path}.memory", f"{at}.memoryReservation")
     ):
         remedy = "Set memory on the task definition, or memory or memoryReservation on the container."
-        findings.add("MissingField", f"{at}.memory", "Neither the task nor the container has a memory size.", remedy)
+        findings.add(
+            Code.MISSING_FIELD, f"{at}.memory", "Neither the task nor the container has a memory size.", remedy
+        )
 
 
 def _check_task_size(definition: Json, path: str, findings: Findings) -> None:
     if "cpu" in definition and int(definition["cpu"]) not in _TASK_CPU:
         remedy = f"Use {_TASK_CPU[0]} to {_TASK_CPU[-1]} CPU units (1024 is 1 vCPU), or leave it out."
-        findings.add_root_cause("EcsWouldRefuse", f"{path}.cpu", f"The task's cpu is {definition['cpu']}.", remedy)
+        findings.add_root_cause(Code.ECS_WOULD_REFUSE, f"{path}.cpu", f"The task's cpu is {definition['cpu']}.", remedy)
     if int(definition.get("memory", 1)) < 1:
         remedy = "Use a number of MiB above 0, or leave it out."
         findings.add_root_cause(
-            "EcsWouldRefuse", f"{path}.memory", f"The task's memory is {definition['memory']}.", remedy
+            Code.ECS_WOULD_REFUSE, f"{path}.memory", f"The task's memory is {definition['memory']}.", remedy
         )
 
 
@@ -140,7 +143,9 @@ def _check_dependencies(definition: Json, path: str, findings: Findings) -> None
     except CycleError as error:
         cycle = error.args[1][::-1]
         evidence = f"Each of these containers waits for the next: {listed(cycle, 20)}."
-        findings.add("DependencyCycle", f"{named[cycle[0]][0]}.dependsOn", evidence, "Remove one of the dependencies.")
+        findings.add(
+            Code.DEPENDENCY_CYCLE, f"{named[cycle[0]][0]}.dependsOn", evidence, "Remove one of the dependencies."
+        )
 
 
 def _check_condition(condition: str | None, awaited_at: str, awaited: Json, path: str, findings: Findings) -> None:
@@ -159,7 +164,7 @@ def _check_ports(container: Json, definition: Json, path: str, findings: Finding
         for field in ("containerPort", "hostPort"):
             if not 0 <= mapping.get(field, 0) <= 65535:
                 findings.add_root_cause(
-                    "InvalidValue", f"{at}.{field}", f"{mapping[field]} is no port.", "Use 1 to 65535."
+                    Code.INVALID_VALUE, f"{at}.{field}", f"{mapping[field]} is no port.", "Use 1 to 65535."
                 )
         port = mapping.get("containerPort")
         host_port = mapping.get("hostPort")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ebbtide.decisions.preflight.terms import Account, Doubt, Facts, Kind, Reference, Subject, Workload
+from ebbtide.model._codes import Code
 
 
 def references(workload: Workload, account: Account) -> Iterator[Reference]:
@@ -17,8 +18,8 @@ def verdict(reference: Reference, facts: Facts) -> Iterator[Doubt]:
     alarm = facts[reference.subject]
     if alarm.get("missing"):
         evidence = f"{reference.label} does not exist in this account and Region, so it cannot fail the deployment"
-        yield Doubt("AlarmNotFound", evidence, "Create the alarm, or correct its name.")
+        yield Doubt(Code.ALARM_NOT_FOUND, evidence, "Create the alarm, or correct its name.")
     elif alarm["firing"]:
         evidence = f"{reference.label} is already firing, so ECS will ignore all alarms for this whole deployment"
         remedy = "Go ahead if this deploy is the fix. Otherwise wait until the alarm is OK."
-        yield Doubt("AlarmAlreadyFiring", evidence, remedy)
+        yield Doubt(Code.ALARM_ALREADY_FIRING, evidence, remedy)

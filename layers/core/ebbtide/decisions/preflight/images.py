@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ebbtide.decisions.preflight.terms import Account, Doubt, Facts, Kind, Reference, Subject, Workload, elsewhere
+from ebbtide.model._codes import Code
 
 _ECR_IMAGE = (
     r"(?P<owner>\d{12})\.dkr[.-]ecr(-fips)?\.(?P<region>[a-z0-9-]+)\.(amazonaws\.com(\.cn)?|on\.aws)"
@@ -39,7 +40,7 @@ def verdict(reference: Reference, facts: Facts) -> Iterator[Doubt]:
     image = facts[reference.subject]
     label = reference.label
     if image.get("archived"):
-        yield Doubt("ImageNotFound", f"{label} is archived", "Restore the image in ECR, or name another.", True)
+        yield Doubt(Code.IMAGE_NOT_FOUND, f"{label} is archived", "Restore the image in ECR, or name another.", True)
     if not image.get("missing"):
         return
     evidence = f"{label} is not in ECR" + (": there is no such repository" if image.get("noRepository") else "")
@@ -47,9 +48,9 @@ def verdict(reference: Reference, facts: Facts) -> Iterator[Doubt]:
     rules = facts[_CACHE_RULES]
     if "unchecked" in rules:
         evidence += f". A pull-through cache may still supply it; its rules are hidden: {rules['unchecked']}"
-        yield Doubt("ImageNotFound", evidence, remedy)
+        yield Doubt(Code.IMAGE_NOT_FOUND, evidence, remedy)
     elif any(prefix == "ROOT" or reference.subject.name.startswith(f"{prefix}/") for prefix in rules["prefixes"]):
         evidence += ". A pull-through cache rule covers it, so the first pull may fetch it"
-        yield Doubt("ImageNotFound", evidence, "Check that the upstream registry has this image.")
+        yield Doubt(Code.IMAGE_NOT_FOUND, evidence, "Check that the upstream registry has this image.")
     else:
-        yield Doubt("ImageNotFound", evidence, remedy, True)
+        yield Doubt(Code.IMAGE_NOT_FOUND, evidence, remedy, True)

@@ -13,6 +13,7 @@ from ebbtide.decisions.preflight.terms import (
     Workload,
     elsewhere,
 )
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 
 
@@ -50,9 +51,9 @@ def verdict(reference: Reference, facts: Facts) -> Iterator[Doubt]:
     evidence = f"{reference.label} does not exist"
     remedy = 'Create the group, or set awslogs-create-group to "true" and allow the execution role logs:CreateLogGroup.'
     if group.get("createdByRequest"):
-        yield Doubt("LogGroupMissing", f"{evidence} until another container of this request creates it", remedy)
+        yield Doubt(Code.LOG_GROUP_MISSING, f"{evidence} until another container of this request creates it", remedy)
     else:
-        yield Doubt("LogGroupMissing", evidence, f"{remedy} {JUST_CREATED}", True)
+        yield Doubt(Code.LOG_GROUP_MISSING, evidence, f"{remedy} {JUST_CREATED}", True)
 
 
 def _awslogs_options(workload: Workload) -> Iterator[tuple[str, Json]]:

@@ -13,6 +13,7 @@ from ebbtide.decisions.preflight.terms import (
     Workload,
     arn_out_of_reach,
 )
+from ebbtide.model._codes import Code
 
 
 def references(workload: Workload, account: Account) -> Iterator[Reference]:
@@ -34,4 +35,4 @@ def verdict(reference: Reference, facts: Facts) -> Iterator[Doubt]:
     if facts[reference.subject].get("missing"):
         evidence = f"{reference.label} does not exist in this account and Region"
         remedy = "Create it in Cloud Map, correct its name, or name it in an owned cluster's serviceConnectDefaults."
-        yield Doubt("NamespaceNotFound", evidence, f"{remedy} {JUST_CREATED}", True)
+        yield Doubt(Code.NAMESPACE_NOT_FOUND, evidence, f"{remedy} {JUST_CREATED}", True)

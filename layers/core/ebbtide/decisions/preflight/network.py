@@ -13,12 +13,13 @@ from ebbtide.decisions.preflight.terms import (
     Workload,
     arn_out_of_reach,
 )
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 
 _MISSING = {
-    Kind.SUBNET: "SubnetNotFound",
-    Kind.SECURITY_GROUP: "SecurityGroupNotFound",
-    Kind.TARGET_GROUP: "TargetGroupNotFound",
+    Kind.SUBNET: Code.SUBNET_NOT_FOUND,
+    Kind.SECURITY_GROUP: Code.SECURITY_GROUP_NOT_FOUND,
+    Kind.TARGET_GROUP: Code.TARGET_GROUP_NOT_FOUND,
 }
 
 
@@ -65,10 +66,10 @@ def verdict(reference: Reference, facts: Facts) -> Iterator[Doubt]:
         if reference.needs and found["type"] != reference.needs:
             evidence = f"{label} has target type {found['type']}, but the network mode needs {reference.needs}"
             remedy = f"Use a target group of type {reference.needs}; a group's type cannot be changed."
-            yield Doubt("TargetTypeMismatch", evidence, remedy, True)
+            yield Doubt(Code.TARGET_TYPE_MISMATCH, evidence, remedy, True)
         if not found["attached"]:
             remedy = "Forward a listener or rule to it. ECS refuses the service until then, unless one was just made."
-            yield Doubt("TargetGroupUnattached", f"{label} is attached to no load balancer", remedy)
+            yield Doubt(Code.TARGET_GROUP_UNATTACHED, f"{label} is attached to no load balancer", remedy)
 
 
 def one_vpc(workload: Workload, account: Account, facts: Facts) -> Iterator[Doubt]:
@@ -76,7 +77,7 @@ def one_vpc(workload: Workload, account: Account, facts: Facts) -> Iterator[Doub
     vpcs = {subnet["vpc"] for subnet in found.values()}
     if len(vpcs) > 1:
         places = ", ".join(f"{name} is in {subnet['vpc']}" for name, subnet in found.items())
-        yield Doubt("VpcMismatch", f"the subnets span several VPCs: {places}", "Use subnets of one VPC.", True)
+        yield Doubt(Code.VPC_MISMATCH, f"the subnets span several VPCs: {places}", "Use subnets of one VPC.", True)
     elif vpcs:
         [vpc] = vpcs
         for reference in references(workload, account):
@@ -84,4 +85,6 @@ def one_vpc(workload: Workload, account: Account, facts: Facts) -> Iterator[Doub
             # Not certain: a security group can be associated with further VPCs, and IP targets can be in a peered one.
             if other and other != vpc:
                 evidence = f"{reference.label} belongs to {other}, but the subnets are in {vpc}"
-                yield Doubt("VpcMismatch", evidence, f"Use one from {vpc}, unless this one is set up to serve it too.")
+                yield Doubt(
+                    Code.VPC_MISMATCH, evidence, f"Use one from {vpc}, unless this one is set up to serve it too."
+                )

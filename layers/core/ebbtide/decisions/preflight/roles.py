@@ -15,6 +15,7 @@ from ebbtide.decisions.preflight.terms import (
     Workload,
     arn_out_of_reach,
 )
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 
 TASKS = "ecs-tasks.amazonaws.com"
@@ -56,13 +57,13 @@ def verdict(reference: Reference, facts: Facts) -> Iterator[Doubt]:
     label = reference.label
     if role.get("missing"):
         remedy = f"Create the role, or correct its name. {JUST_CREATED}"
-        yield Doubt("RoleNotAssumable", f"{label} does not exist", remedy, True)
+        yield Doubt(Code.ROLE_NOT_ASSUMABLE, f"{label} does not exist", remedy, True)
     elif reference.needs not in role["trusts"]:
         remedy = f"Allow sts:AssumeRole to the service principal {reference.needs} in the role's trust policy."
-        yield Doubt("RoleNotAssumable", f"{label} does not trust {reference.needs}", remedy, True)
+        yield Doubt(Code.ROLE_NOT_ASSUMABLE, f"{label} does not trust {reference.needs}", remedy, True)
     elif reference.written.startswith("arn:") and _path(reference.written) != _path(role["arn"]):
         evidence = f"{label} has another path in IAM: {role['arn']}"
-        yield Doubt("RoleNotAssumable", evidence, "Use the ARN that IAM shows.")
+        yield Doubt(Code.ROLE_NOT_ASSUMABLE, evidence, "Use the ARN that IAM shows.")
 
 
 def _path(arn: str) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ebbtide.decisions.preflight import images, network
 from ebbtide.decisions.preflight.terms import Account, Doubt, Facts, Kind, Subject, Workload, not_checked
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 
 _ENDPOINTS = Subject(Kind.ENDPOINTS)
@@ -40,7 +41,7 @@ def verdict(workload: Workload, account: Account, facts: Facts) -> Iterator[Doub
             elif lacking := _lacking_endpoints(endpoints.get(subnet["vpc"], []), table["id"]):
                 stranded.append(f"{name} {fault}, and has no VPC endpoint for {', '.join(lacking)}")
     if stranded:
-        yield Doubt("RegistryUnreachable", f"tasks may not reach their registry: {'; '.join(stranded)}", _REMEDY)
+        yield Doubt(Code.REGISTRY_UNREACHABLE, f"tasks may not reach their registry: {'; '.join(stranded)}", _REMEDY)
 
 
 def _pulling_subnets(workload: Workload, facts: Facts) -> dict[str, Json]:

@@ -15,6 +15,7 @@ from ebbtide.decisions.preflight.terms import (
     Workload,
     arn_out_of_reach,
 )
+from ebbtide.model._codes import Code
 
 _SECRET_ARN = r"(?P<arn>arn:[^:]+:secretsmanager:[^:]*:[^:]*:secret:[^:]+)(:[^:]*(:(?P<stage>[^:]*).*)?)?"
 _PARAMETER = r"(?a)(?P<arn>arn:[^:]+:ssm:[^:]*:[^:]*:parameter/)?/?(?P<name>[\w./-]+)(:[\w.-]+)?"
@@ -68,11 +69,11 @@ def verdict(reference: Reference, facts: Facts) -> Iterator[Doubt]:
         hint = "correct the name"
         if reference.subject.kind is Kind.PARAMETER:
             hint += " (a Secrets Manager secret needs its ARN here)"
-        yield Doubt("SecretMissing", f"{label} does not exist", f"Create it, or {hint}. {JUST_CREATED}", True)
+        yield Doubt(Code.SECRET_MISSING, f"{label} does not exist", f"Create it, or {hint}. {JUST_CREATED}", True)
     elif found.get("deleted"):
         remedy = "Bring it back with `aws secretsmanager restore-secret`, or name another."
-        yield Doubt("SecretMissing", f"{label} is scheduled for deletion", remedy, True)
+        yield Doubt(Code.SECRET_MISSING, f"{label} is scheduled for deletion", remedy, True)
     elif "stages" in found and (stage := reference.needs or "AWSCURRENT") not in found["stages"]:
         # A rotation, or the tool that made the secret, may be about to supply it.
         remedy = "Store a value under that stage before tasks start."
-        yield Doubt("SecretMissing", f"{label} has no version at stage {stage}", remedy)
+        yield Doubt(Code.SECRET_MISSING, f"{label} has no version at stage {stage}", remedy)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.result import Problem
 
@@ -76,7 +77,7 @@ class Reference(NamedTuple):
 class Doubt(NamedTuple):
     """A finding that does not yet name its workload."""
 
-    code: str
+    code: Code
     evidence: str
     remedy: str
     certain: bool = False
@@ -87,7 +88,7 @@ JUST_CREATED = "One that was only just created can take some seconds to show; th
 
 def not_checked(label: str, why: str) -> Doubt:
     return Doubt(
-        "NotChecked",
+        Code.NOT_CHECKED,
         f"not checked: {label}: {why}",
         "Nothing to do if it is right. A fault in it would show only during the rollout.",
     )

@@ -7,6 +7,7 @@ from functools import partial
 from ebbtide.aws import ecs
 from ebbtide.aws.calls import batches
 from ebbtide.decisions import blockers, live, ownership
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Gone, Pause
 from ebbtide.model.journal import Deletion
@@ -33,7 +34,7 @@ class ForeignService:
     @property
     def problem(self) -> Problem:
         if live.is_managed_by_ecs(self.service):
-            return express_blocker(self.service, "ForeignService")
+            return express_blocker(self.service, Code.FOREIGN_SERVICE)
         return blockers.foreign_service(self.name, self.other_owner)
 
 

@@ -3,6 +3,7 @@
 from ebbtide.aws import ecs
 from ebbtide.decisions import live, ownership
 from ebbtide.decisions.cluster_changes import PROVIDER_FIELDS, cluster_changes, cluster_tag_changes, provider_arguments
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Busy, Failed, NameTaken
 from ebbtide.model.journal import ClusterWork
@@ -69,7 +70,9 @@ def _check_worth_waiting(run: Run, work: ClusterWork, cluster: Json | None) -> N
     if status == "FAILED" or is_overdue or run.past_deadline:
         remedy = "Check the cluster's capacity providers and attachments, then deploy again."
         raise Failed(
-            Problem(code="ClusterNotActive", resource=run.resource, evidence=f"The cluster is {status}.", remedy=remedy)
+            Problem(
+                code=Code.CLUSTER_NOT_ACTIVE, resource=run.resource, evidence=f"The cluster is {status}.", remedy=remedy
+            )
         )
 
 

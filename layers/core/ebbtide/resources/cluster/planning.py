@@ -3,6 +3,7 @@
 from ebbtide.aws import ecs
 from ebbtide.decisions import live, ownership
 from ebbtide.decisions.cluster_changes import cluster_changes, cluster_drift
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.journal import ClusterWork
 from ebbtide.model.result import Change, FieldChange, Problem
@@ -53,7 +54,7 @@ def plan_cluster(draft: Draft) -> ClusterWork | None:
 
 def _cluster_missing(resource: str, cluster: Json | None) -> Problem:
     return Problem(
-        code="ClusterMissing",
+        code=Code.CLUSTER_MISSING,
         resource=resource,
         evidence=f"The cluster is {cluster['status']}." if cluster else "The cluster does not exist, or is INACTIVE.",
         remedy="Name an ACTIVE cluster, or write `cluster: {clusterName: ...}` to have the stack create and own one.",
@@ -62,7 +63,7 @@ def _cluster_missing(resource: str, cluster: Json | None) -> Problem:
 
 def _cluster_let_go(resource: str) -> Problem:
     return Problem(
-        code="ClusterLetGo",
+        code=Code.CLUSTER_LET_GO,
         resource=resource,
         evidence="The request only names the cluster that this stack created, so a teardown will now leave it.",
         remedy="To own it again, write `cluster: {clusterName: ...}` and deploy with `adopt`.",

@@ -4,6 +4,7 @@ from functools import partial
 
 from ebbtide.aws._failures import current_failures
 from ebbtide.decisions import live, verdict
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Failure, Rollout
 from ebbtide.model.result import Problem
@@ -62,4 +63,4 @@ def _already_failing(run: Run, rollout: Rollout, service: Json, causes: list[Pro
     )
     evidence += "".join(f" {cause.code}: {run.redacted(cause.evidence)}" for cause in causes[:1])
     remedy = "".join(f"{cause.remedy} " for cause in causes[:1]) + "Deploy a fix for the service, or roll it back."
-    return Problem(code="AlreadyFailing", resource=rollout.resource, evidence=evidence, remedy=remedy)
+    return Problem(code=Code.ALREADY_FAILING, resource=rollout.resource, evidence=evidence, remedy=remedy)

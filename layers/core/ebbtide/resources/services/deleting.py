@@ -4,6 +4,7 @@ from ebbtide.aws import ecs
 from ebbtide.decisions import blockers, live, ownership
 from ebbtide.decisions.pacing import SERVICE_BURST, debounce_seconds, drain_poll_seconds, service_refill_seconds
 from ebbtide.decisions.refusals import refusal
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Busy, Gone
 from ebbtide.model.journal import Deletion
@@ -43,7 +44,7 @@ def seconds_to_wait(run: Run, draining: list[Deletion]) -> int:
     return min(seconds, absence.CONFIRM_SECONDS) if is_confirming else seconds
 
 
-def express_blocker(service: Json, code: str = "RefusedByAws") -> Problem:
+def express_blocker(service: Json, code: Code = Code.REFUSED_BY_AWS) -> Problem:
     """Deleting an Express service also deletes a load balancer and security groups, which Ebbtide never may."""
     return Problem(
         code=code,

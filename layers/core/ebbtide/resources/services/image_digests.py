@@ -3,6 +3,7 @@
 import re
 
 from ebbtide.aws import ecs
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Pause
 from ebbtide.model.journal import Journal
@@ -58,7 +59,7 @@ def _digests(revision: Json) -> dict[tuple[str, str], str]:
 def _changed(service: str, container: str, image: str, old: str, new: str) -> Problem:
     repository = re.sub(r"(:[^/:@]+)?(@.*)?$", "", image)
     return Problem(
-        code="ImageDigestChanged",
+        code=Code.IMAGE_DIGEST_CHANGED,
         resource=f"service/{service}",
         evidence=f"The container {container} runs {image} as {new}, and ran it as {old} before. "
         "The tag was pushed again, and the way back needed a new deployment.",

@@ -5,6 +5,7 @@ from ebbtide.decisions import _plan_notices as notices
 from ebbtide.decisions import live, ownership
 from ebbtide.decisions.intake.references import check_service
 from ebbtide.decisions.service_plan import ServicePlan, plan_service
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Deletion, Rollout
 from ebbtide.model.result import Change, Problem
@@ -73,7 +74,9 @@ def plan_unlisted_services(draft: Draft) -> tuple[list[Deletion], list[str]]:
         else:
             evidence = "The stack owns this service, and the request no longer lists it. It keeps running."
             remedy = "Deploy with `prune` to delete it, or list it again."
-            draft.warnings.append(Problem(code="NoLongerListed", resource=resource, evidence=evidence, remedy=remedy))
+            draft.warnings.append(
+                Problem(code=Code.NO_LONGER_LISTED, resource=resource, evidence=evidence, remedy=remedy)
+            )
     return deletions, lost
 
 

@@ -2,6 +2,7 @@
 
 from ebbtide.decisions import pacing
 from ebbtide.decisions.verdict import out_of_time
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Failed, Stop, Superseded
 from ebbtide.model.journal import Rollout
@@ -67,7 +68,7 @@ def fail(run: Run, *endings: tuple[Rollout, Stop]) -> None:
         if not rollout.is_overtaken:
             evidence = "The service could not be returned to its earlier state."
             remedy = "Look at it with `ebbtide status`."
-            run.report(Problem(code="RollbackFailed", resource=rollout.resource, evidence=evidence, remedy=remedy))
+            run.report(Problem(code=Code.ROLLBACK_FAILED, resource=rollout.resource, evidence=evidence, remedy=remedy))
 
 
 def explained(run: Run, rollout: Rollout, service: Json | None, problems: list[Problem]) -> Failed:
@@ -95,4 +96,4 @@ def check_deadline(run: Run, unfinished: list[Rollout], services: dict[str, Json
 def deleted_meanwhile(rollout: Rollout, service: Json | None) -> Failed:
     evidence = f"The service is {service['status'] if service else 'MISSING'}: something else deleted it."
     remedy = "Find out what deleted it. Deploying again creates it."
-    return Failed(Problem(code="ServiceDeleted", resource=rollout.resource, evidence=evidence, remedy=remedy))
+    return Failed(Problem(code=Code.SERVICE_DELETED, resource=rollout.resource, evidence=evidence, remedy=remedy))

@@ -5,6 +5,7 @@ from ebbtide.decisions import live, ownership, verdict
 from ebbtide.decisions._service_health import may_have_lost_tasks, task_starts
 from ebbtide.decisions.comparison import covers
 from ebbtide.decisions.diagnosis import diagnose_task, patience_of
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Failed, Stop, Superseded
 from ebbtide.model.journal import Failure, Rollout
@@ -182,7 +183,7 @@ def _unproven(run: Run, rollout: Rollout) -> Problem:
     cause = max(rollout.failures.values(), key=lambda each: each.at).problem
     evidence = "Its tasks were failing earlier. None has since, but time ran out before the new ones outlived them."
     evidence += f" {cause.code}: {run.redacted(cause.evidence)}"
-    return Problem(code="AlreadyFailing", resource=rollout.resource, evidence=evidence, remedy=cause.remedy)
+    return Problem(code=Code.ALREADY_FAILING, resource=rollout.resource, evidence=evidence, remedy=cause.remedy)
 
 
 def _may_hide_a_failure(run: Run, rollout: Rollout, service: Json) -> bool:
@@ -212,7 +213,7 @@ def _show_progress(run: Run, rollout: Rollout, service: Json, record: Json | Non
 def _sample_target_health(run: Run, rollout: Rollout, service: Json) -> None:
     """By the verdict the failed targets are draining, and no longer say what was wrong with them."""
     codes = {failure.problem.code for failure in rollout.failures.values()}
-    if "LoadBalancerHealthCheckFailed" in codes and not rollout.unhealthy_targets and run.has_time_to_spare:
+    if Code.LOAD_BALANCER_HEALTH_CHECK_FAILED in codes and not rollout.unhealthy_targets and run.has_time_to_spare:
         rollout.unhealthy_targets = unhealthy_targets(service)
 
 
@@ -230,4 +231,4 @@ def _not_read_back(run: Run, rollout: Rollout, service: Json) -> tuple[list[str]
 def _read_back_problem(rollout: Rollout, fields: list[str]) -> Problem:
     evidence = f"ECS accepted the change, and reads back another value for {', '.join(fields)}."
     remedy = "Compare the service with the request: ECS may have ignored the change, or someone has changed it since."
-    return Problem(code="NotReadBack", resource=rollout.resource, evidence=evidence, remedy=remedy)
+    return Problem(code=Code.NOT_READ_BACK, resource=rollout.resource, evidence=evidence, remedy=remedy)

@@ -8,6 +8,7 @@ from ebbtide.decisions.live import definition_input, images_of, short_name
 from ebbtide.decisions.pacing import definition_refill_seconds
 from ebbtide.decisions.refusals import refusal
 from ebbtide.decisions.task_definitions import definition_digest, roles_of
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Busy, Failed, NotYetVisible
 from ebbtide.model.journal import Revision
@@ -102,5 +103,7 @@ def _original(run: Run, arn: str) -> Json:
     if described is None:
         evidence = f"{short_name(arn)} has been deleted."
         remedy = "Deploy a request that holds the definition."
-        raise Failed(Problem(code="TaskDefinitionMissing", resource=run.resource, evidence=evidence, remedy=remedy))
+        raise Failed(
+            Problem(code=Code.TASK_DEFINITION_MISSING, resource=run.resource, evidence=evidence, remedy=remedy)
+        )
     return definition_input(described)

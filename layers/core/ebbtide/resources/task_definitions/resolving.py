@@ -10,6 +10,7 @@ from ebbtide.decisions.live import definition_input, family_of, is_active, short
 from ebbtide.decisions.ownership import tagged_owner
 from ebbtide.decisions.releases import Target
 from ebbtide.decisions.task_definitions import definition_differences, is_registered_as
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Revision
 from ebbtide.model.result import Change, FieldChange, Problem
@@ -147,7 +148,7 @@ def _change(family: str, change: Literal["create", "update"], details: list[Fiel
 def _missing(reference: str, evidence: str) -> Problem:
     remedy = "Add the definition to taskDefinitions, or name an ACTIVE revision."
     resource = f"task-definition/{short_name(reference)}"
-    return Problem(code="TaskDefinitionMissing", resource=resource, evidence=evidence, remedy=remedy)
+    return Problem(code=Code.TASK_DEFINITION_MISSING, resource=resource, evidence=evidence, remedy=remedy)
 
 
 def _only_others(family: str, revisions: list[Json]) -> Problem:

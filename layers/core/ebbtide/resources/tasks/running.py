@@ -12,6 +12,7 @@ from ebbtide.decisions.comparison import digest
 from ebbtide.decisions.diagnosis import RULE_BY_CODE, diagnose
 from ebbtide.decisions.live import STALE_SECONDS, short_name
 from ebbtide.decisions.one_off import judge_task, may_have_run, may_place_later, may_start_again
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Failed, Gone, NotYetVisible
 from ebbtide.model.journal import OneOffTask, _Setback
@@ -34,7 +35,7 @@ def waits_for_earlier_run(run: Run) -> bool:
     if run.past_deadline:
         evidence = f"A one-off task of an earlier run is still {earlier[0]['lastStatus']}."
         remedy = "Let it finish, or stop it with `aws ecs stop-task`. Then deploy again."
-        raise Failed(Problem(code="EarlierTaskRunning", resource=resource, evidence=evidence, remedy=remedy))
+        raise Failed(Problem(code=Code.EARLIER_TASK_RUNNING, resource=resource, evidence=evidence, remedy=remedy))
     if resource not in [moment.resource for moment in run.journal.timeline.moments[-1:]]:
         run.note(resource, "waiting for this task of an earlier run")
     return True
@@ -66,7 +67,7 @@ def _check_deadline(run: Run, task: OneOffTask) -> None:
     if run.past_deadline and task.started_at is None:
         evidence = f"The run's {run.options.timeout_seconds} s were over before this task's turn came. It did not run."
         remedy = "If the run was only slow, raise timeoutSeconds."
-        raise Failed(Problem(code="DeadlineExceeded", resource=run.resource, evidence=evidence, remedy=remedy))
+        raise Failed(Problem(code=Code.DEADLINE_EXCEEDED, resource=run.resource, evidence=evidence, remedy=remedy))
 
 
 def _start(run: Run, task: OneOffTask, entry: Json) -> None:
@@ -181,4 +182,4 @@ def _unfinished(run: Run, task: OneOffTask, found: list[Json], status: str) -> P
         remedy = (
             "If it still runs, it is left to finish and the next run waits for it. Consider raising timeoutSeconds."
         )
-    return Problem(code="TaskUnfinished", resource=run.resource, evidence=evidence, remedy=remedy)
+    return Problem(code=Code.TASK_UNFINISHED, resource=run.resource, evidence=evidence, remedy=remedy)
