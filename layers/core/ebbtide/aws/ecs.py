@@ -6,6 +6,16 @@ from typing import Any
 
 from ebbtide.aws import calls
 from ebbtide.decisions import live
+from ebbtide.model._ecs import (
+    CapacityProvider,
+    Cluster,
+    ContainerInstance,
+    Service,
+    ServiceDeployment,
+    ServiceRevision,
+    Task,
+    TaskDefinition,
+)
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Gone
 
@@ -14,20 +24,20 @@ def call(operation: str, /, **params: Any) -> Json:
     return calls.call("ecs", operation, **params)
 
 
-def describe_cluster(cluster: str) -> Json | None:
+def describe_cluster(cluster: str) -> Cluster | None:
     """The cluster, unless it is missing or INACTIVE."""
     include = ["TAGS", "SETTINGS", "CONFIGURATIONS", "ATTACHMENTS"]
-    found = _describe("DescribeClusters", "clusters", [cluster], 100, include=include)
+    found: list[Cluster] = _describe("DescribeClusters", "clusters", [cluster], 100, include=include)
     return next((each for each in found if each["status"] != "INACTIVE"), None)
 
 
-def describe_services(cluster: str, names: Iterable[str]) -> dict[str, Json]:
+def describe_services(cluster: str, names: Iterable[str]) -> dict[str, Service]:
     """By name, in any status. A MISSING service is left out."""
     found = _describe("DescribeServices", "services", names, 10, cluster=cluster, include=["TAGS"])
     return {service["serviceName"]: service for service in found}
 
 
-def add_service_revisions(services: Iterable[Json]) -> None:
+def add_service_revisions(services: Iterable[Service]) -> None:
     """Give each described service its PRIMARY deployment's revision, under `serviceRevision`, if ECS has one."""
     by_arn = {}
     for service in services:
@@ -42,7 +52,7 @@ def service_revision_arn(cluster_arn: str, service: str, deployment_id: str) -> 
     return f"{cluster_arn.replace(':cluster/', ':service-revision/')}/{service}/{live.short_name(deployment_id)}"
 
 
-def describe_service_revisions(arns: Iterable[str]) -> dict[str, Json]:
+def describe_service_revisions(arns: Iterable[str]) -> dict[str, ServiceRevision]:
     revisions = {}
     for batch in calls.batches(arns, 20):
         with suppress(Gone):
@@ -56,13 +66,14 @@ def list_services(cluster: str) -> list[str]:
     return [arn.rpartition("/")[2] for arn in _list("ListServices", "serviceArns", cluster=cluster)]
 
 
-def describe_task_definition(reference: str) -> Json | None:
+def describe_task_definition(reference: str) -> TaskDefinition | None:
     """The revision, with its tags under `tags`."""
     try:
         reply = call("DescribeTaskDefinition", taskDefinition=reference, include=["TAGS"])
     except Gone:
         return None
-    return {**reply["taskDefinition"], "tags": reply.get("tags", [])}
+    described: TaskDefinition = reply["taskDefinition"]
+    return described | {"tags": reply.get("tags", [])}
 
 
 def list_revisions(family: str) -> Iterator[str]:
@@ -75,17 +86,17 @@ def list_tasks(cluster: str, **filters: str) -> list[str]:
     return list(_list("ListTasks", "taskArns", cluster=cluster, **filters))
 
 
-def describe_tasks(cluster: str, arns: Iterable[str]) -> list[Json]:
+def describe_tasks(cluster: str, arns: Iterable[str]) -> list[Task]:
     return _describe("DescribeTasks", "tasks", arns, 100, cluster=cluster)
 
 
-def container_instances(cluster: str) -> list[Json]:
+def container_instances(cluster: str) -> list[ContainerInstance]:
     arns = list(_list("ListContainerInstances", "containerInstanceArns", cluster=cluster))
     found = _describe("DescribeContainerInstances", "containerInstances", arns, 100, cluster=cluster)
     return [instance for instance in found if instance["status"] != "INACTIVE"]
 
 
-def describe_capacity_providers(names: list[str]) -> list[Json]:
+def describe_capacity_providers(names: list[str]) -> list[CapacityProvider]:
     return _describe("DescribeCapacityProviders", "capacityProviders", names, 10)  # One page holds ten.
 
 
@@ -97,7 +108,7 @@ def find_deployment_record(cluster: str, service: str, deployment_id: str) -> st
     return next((each["serviceDeploymentArn"] for each in matches), None)
 
 
-def describe_deployment_records(arns: Iterable[str]) -> dict[str, Json]:
+def describe_deployment_records(arns: Iterable[str]) -> dict[str, ServiceDeployment]:
     records = {}
     for batch in calls.batches(arns, 20):
         with suppress(Gone):
@@ -114,8 +125,8 @@ def retag(arn: str, put: list[Json], remove: list[str]) -> None:
         call("TagResource", resourceArn=arn, tags=put)
 
 
-def _describe(operation: str, key: str, names: Iterable[str], limit: int, **params: Any) -> list[Json]:
-    found: list[Json] = []
+def _describe(operation: str, key: str, names: Iterable[str], limit: int, **params: Any) -> list[Any]:
+    found: list[Any] = []
     with suppress(Gone):
         for batch in calls.batches(names, limit):
             reply = call(operation, **{key: batch}, **params)

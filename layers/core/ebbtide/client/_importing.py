@@ -16,6 +16,7 @@ from ebbtide.decisions.intake.reader import read_request
 from ebbtide.decisions.ownership import tagged_owner
 from ebbtide.decisions.shapes import revision_only_fields
 from ebbtide.model._codes import Code
+from ebbtide.model._ecs import Service, TaskDefinition
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Denied, Rejected
 from ebbtide.model.result import Problem
@@ -60,7 +61,7 @@ def as_yaml(document: Json) -> str:
     return stream.getvalue()
 
 
-def _services(cluster: str, names: Sequence[str], notes: list[str]) -> list[Json]:
+def _services(cluster: str, names: Sequence[str], notes: list[str]) -> list[Service]:
     """Return the services that can be imported, and add to `notes` what the user should know of them."""
     wanted = sorted({name.rpartition("/")[2] for name in names} or ecs.list_services(cluster))
     found = {name: each for name, each in ecs.describe_services(cluster, wanted).items() if each["status"] == "ACTIVE"}
@@ -96,9 +97,9 @@ def _services(cluster: str, names: Sequence[str], notes: list[str]) -> list[Json
     return services
 
 
-def _describe(services: list[Json]) -> Json:
+def _describe(services: list[Service]) -> Json:
     """A request holds one definition for each family, so services on older revisions name theirs by ARN."""
-    newest: dict[str, Json] = {}
+    newest: dict[str, TaskDefinition] = {}
     for arn in sorted({service["taskDefinition"] for service in services}):
         definition = ecs.describe_task_definition(arn)
         if definition and definition["revision"] > newest.get(definition["family"], {}).get("revision", 0):

@@ -14,7 +14,8 @@ from ebbtide.decisions._service_health import LONGEST_QUIET_SECONDS
 from ebbtide.decisions.ownership import Owner, is_own_service
 from ebbtide.decisions.service_changes import drift_of
 from ebbtide.decisions.verdict import launch_failures
-from ebbtide.model.base import Document, Json
+from ebbtide.model._ecs import Service
+from ebbtide.model.base import Document
 from ebbtide.model.errors import Denied
 from ebbtide.model.journal import Failure, Rollout
 from ebbtide.model.records import StackHead
@@ -99,7 +100,7 @@ def _inspect(target: Installation, head: StackHead) -> StackStatus:
     )
 
 
-def _service_status(target: Installation, service: Json) -> ServiceStatus:
+def _service_status(target: Installation, service: Service) -> ServiceStatus:
     newest = live.primary(service) or {}
     running = [each for each in service.get("deployments", []) if each["runningCount"]]
     # A tie goes to the older one, since the tasks of a crash loop run for a moment too.
@@ -133,7 +134,7 @@ def _service_status(target: Installation, service: Json) -> ServiceStatus:
     return status
 
 
-def _failures(service: Json, *, has_stalled: bool) -> list[Failure]:
+def _failures(service: Service, *, has_stalled: bool) -> list[Failure]:
     """A crash loop is at its count between crashes, so only its stopped tasks give it away."""
     failures = current_failures(live.short_name(service["clusterArn"]), service, time.time())
     if has_stalled and (newest := live.primary(service)):
@@ -142,7 +143,7 @@ def _failures(service: Json, *, has_stalled: bool) -> list[Failure]:
     return failures
 
 
-def _last_noticed(target: Installation, service: Json) -> float | None:
+def _last_noticed(target: Installation, service: Service) -> float | None:
     """Without the right to read tasks, go by what the installation last noticed."""
     claim = target.store.claims.get(live.short_name(service["clusterArn"]), f"service/{service['serviceName']}")
     noticed_at = claim.trouble_at if claim and claim.trouble_deployment in live.deployment_ids(service)[:1] else None

@@ -1,5 +1,8 @@
 """Where a service's tasks run. A capacity is a launch type or a provider strategy, under ECS's own field name."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from ebbtide.decisions.comparison import is_equivalent
 from ebbtide.model.base import Json
 
@@ -18,7 +21,7 @@ def default_capacity(cluster: Json) -> Json:
     return {"capacityProviderStrategy": strategy} if strategy else {"launchType": "EC2"}
 
 
-def providers_of(capacity: Json) -> set[str]:
+def providers_of(capacity: Mapping[str, Any]) -> set[str]:
     return {item["capacityProvider"] for item in capacity.get("capacityProviderStrategy", [])}
 
 

@@ -3,14 +3,14 @@
 from ebbtide.decisions import live
 from ebbtide.decisions.comparison import DEFAULTS, covers, tag_changes, three_way
 from ebbtide.decisions.service_changes import plan_update
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Service
 from ebbtide.model.journal import Rollout
 from ebbtide.model.records import Baseline
 
 _COUNT = "desiredCount"
 
 
-def keep_others_count(back: Rollout, forward: Rollout, service: Json) -> None:
+def keep_others_count(back: Rollout, forward: Rollout, service: Service) -> None:
     """Take the count out of the way back if it is no longer the one that the run wrote."""
     found = forward.found.settings if forward.found else {}
     written = (found | forward.desired | (forward.write.echo if forward.write else {})).get(_COUNT)

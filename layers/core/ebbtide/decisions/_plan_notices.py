@@ -8,6 +8,7 @@ from ebbtide.decisions.intake.findings import Findings
 from ebbtide.decisions.intake.launches import _STRATEGY_BLOCKS, check_lone_service
 from ebbtide.decisions.intake.references import check_service
 from ebbtide.model._codes import Code
+from ebbtide.model._ecs import Service
 from ebbtide.model.base import Json
 from ebbtide.model.result import Problem
 
@@ -130,7 +131,7 @@ def moving_tags(resource: str, definition: Json) -> list[Problem]:
 
 
 def unattached_providers(
-    resource: str, capacity: Json, found: Json, cluster: Json, cluster_found: Json
+    resource: str, capacity: Json, found: Service, cluster: Json, cluster_found: Json
 ) -> list[Problem]:
     """`found` is the service as it runs. A provider that serves it although the cluster does not list it may go on."""
     unlisted = providers_of(found) - set(cluster_found.get("capacityProviders", []))

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from ebbtide.decisions import live
 from ebbtide.decisions.diagnosis import patience_of
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Service, ServiceEvent
 from ebbtide.model.journal import Failure
 
 _QUIET_SECONDS = 60
@@ -16,19 +16,19 @@ LONGEST_LOOP_SECONDS = 1800
 _MOST_EVENTS = 100
 
 
-def says_steady(event: Json) -> bool:
+def says_steady(event: ServiceEvent) -> bool:
     """ECS also speaks of a steady state when it cannot reach one."""
     return "has reached a steady state" in event["message"]
 
 
-def task_starts(service: Json, since: float) -> list[tuple[float, int]]:
+def task_starts(service: Service, since: float) -> list[tuple[float, int]]:
     """Return when ECS started tasks for the service, and how many. The newest come first."""
     events = live.events_since(service, since)
     matches = ((event["createdAt"], re.search(r"\) has started (\d+) ", event["message"])) for event in events)
     return [(at, int(match[1])) for at, match in matches if match]
 
 
-def may_have_lost_tasks(service: Json, since: float) -> bool:
+def may_have_lost_tasks(service: Service, since: float) -> bool:
     """Say whether the service's stopped tasks are worth listing, judging by its description alone."""
     deployment = live.primary(service)
     if deployment is None:
@@ -46,7 +46,7 @@ def is_counted(failure: Failure) -> bool:
     return patience_of(failure.problem) not in ("deadline", "never")
 
 
-def is_quiet(failures: Collection[Failure], service: Json, now: float, since: float = 0) -> bool:
+def is_quiet(failures: Collection[Failure], service: Service, now: float, since: float = 0) -> bool:
     """Say whether the tasks have outlived those that failed, counting from `since` at the earliest.
 
     A slow crash loop is at its count between crashes, and ECS calls it COMPLETED.

@@ -7,6 +7,7 @@ from ebbtide.decisions._capacity import FARGATE_PROVIDERS
 from ebbtide.decisions.boundaries import named_roles, role_arn
 from ebbtide.decisions.live import short_name
 from ebbtide.model._codes import Code
+from ebbtide.model._ecs import Cluster, ContainerInstance, Service, ServiceEvent, Task
 from ebbtide.model.base import Json
 from ebbtide.model.result import Problem, Released
 
@@ -19,7 +20,7 @@ _OLD_COMPLAINT_GRACE_SECONDS = 900
 """Well above a drain with the default deregistration delay and the longest stopTimeout."""
 
 
-def stuck_drain(service: Json, watched_from: float, now: float) -> Problem | None:
+def stuck_drain(service: Service, watched_from: float, now: float) -> Problem | None:
     """A drain is stuck when a complaint has stood for a while."""
     fresh = [event["createdAt"] for event in _standing_complaints(service) if event["createdAt"] >= watched_from]
     # An old complaint may have been dealt with since, yet ECS does not repeat one that still holds.
@@ -27,7 +28,7 @@ def stuck_drain(service: Json, watched_from: float, now: float) -> Problem | Non
     return drain_obstacle(service) if now >= stuck_at else None
 
 
-def drain_obstacle(service: Json) -> Problem | None:
+def drain_obstacle(service: Service) -> Problem | None:
     if not (complaints := _standing_complaints(service)):
         return None
     message = complaints[0]["message"]
@@ -39,7 +40,7 @@ def drain_obstacle(service: Json) -> Problem | None:
     )
 
 
-def _what_to_restore(service: Json, complaint: str) -> str:
+def _what_to_restore(service: Service, complaint: str) -> str:
     if not re.search(_LOST_PERMISSION, complaint, re.I):
         return "Restore the load balancer or target group that the service was attached to"
     named = re.search(r"assumed-role/([^/\s]+)", complaint)
@@ -52,7 +53,7 @@ def _what_to_restore(service: Json, complaint: str) -> str:
     return f"Give the role {role} its permissions and trust back"
 
 
-def _standing_complaints(service: Json) -> list[Json]:
+def _standing_complaints(service: Service) -> list[ServiceEvent]:
     """Events, newest first, which say that ECS cannot reach the load balancer, since it last could."""
     complaints = []
     for event in service.get("events", []):
@@ -65,7 +66,7 @@ def _standing_complaints(service: Json) -> list[Json]:
     return complaints
 
 
-def slow_drain(service: Json, seconds: float) -> Problem:
+def slow_drain(service: Service, seconds: float) -> Problem:
     said = "".join(f" ECS last said: {event['message']}" for event in service.get("events", [])[:1])
     return drain_obstacle(service) or Problem(
         code=Code.DRAIN_UNFINISHED,
@@ -87,7 +88,7 @@ def foreign_service(name: str, other: str | None) -> Problem:
     )
 
 
-def foreign_task(task: Json) -> Problem:
+def foreign_task(task: Task) -> Problem:
     kind, _, daemon = task.get("group", "").partition(":")
     remedy = (
         f"ECS would replace it. Delete the managed daemon {daemon} with `aws ecs delete-daemon`"
@@ -103,7 +104,7 @@ def foreign_task(task: Json) -> Problem:
     )
 
 
-def lingering_task(task: Json) -> Problem:
+def lingering_task(task: Task) -> Problem:
     return Problem(
         code=Code.TASK_NOT_STOPPED,
         resource=f"task/{short_name(task['taskArn'])}",
@@ -112,7 +113,7 @@ def lingering_task(task: Json) -> Problem:
     )
 
 
-def registered_instance(instance: Json, *, was_asked: bool, is_managed: bool = False) -> Problem:
+def registered_instance(instance: ContainerInstance, *, was_asked: bool, is_managed: bool = False) -> Problem:
     if is_managed:
         provider = instance["capacityProviderName"]
         remedy = f"ECS manages it. Delete the capacity provider {provider}, then run the teardown again."
@@ -129,7 +130,7 @@ def registered_instance(instance: Json, *, was_asked: bool, is_managed: bool = F
     )
 
 
-def own_providers(cluster: Json) -> list[str]:
+def own_providers(cluster: Cluster) -> list[str]:
     return [name for name in cluster.get("capacityProviders", []) if name not in FARGATE_PROVIDERS]
 
 

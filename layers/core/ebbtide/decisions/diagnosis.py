@@ -6,7 +6,7 @@ from functools import lru_cache
 from ebbtide.decisions._diagnosis_rules import LOST, RULES, UNKNOWN, Patience, Rule
 from ebbtide.decisions.live import short_name
 from ebbtide.model._codes import Code
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Container, ServiceEvent, Task
 from ebbtide.model.journal import Failure
 from ebbtide.model.result import Problem
 
@@ -62,10 +62,10 @@ def diagnose(resource: str, evidence: str, *, rule: Rule | None = None) -> Probl
     return Problem(code=rule.code, resource=resource, evidence=evidence, remedy=lead + rule.remedy)
 
 
-def diagnose_task(resource: str, task: Json) -> Failure:
+def diagnose_task(resource: str, task: Task) -> Failure:
     """Why a task stopped."""
     suspects = _suspects(task)
-    culprit = max(suspects, key=_suspicion, default={})
+    culprit = max(suspects, key=_suspicion, default=Container())
     stopped_reason = task.get("stoppedReason", "")
     details = [each.get("reason", "") for each in suspects] + _attachment_reasons(task)
     reasons = [stopped_reason, *(each for each in dict.fromkeys(details) if each not in stopped_reason)]
@@ -91,12 +91,12 @@ def diagnose_task(resource: str, task: Json) -> Failure:
     )
 
 
-def has_run(task: Json) -> bool:
+def has_run(task: Task) -> bool:
     """A container can exit before ECS has seen its task start."""
     return "startedAt" in task or any("exitCode" in each for each in task.get("containers", []))
 
 
-def event_problems(resource: str, events: list[Json]) -> list[tuple[Json, Problem]]:
+def event_problems(resource: str, events: list[ServiceEvent]) -> list[tuple[ServiceEvent, Problem]]:
     """The service events that name a trouble, in the order given."""
     rules = ((event, rule_for(event["message"])) for event in events)
     return [
@@ -116,12 +116,12 @@ def _first_match(text: str) -> Rule:
     return next((rule for rule in RULES if re.search(rule.pattern, text, re.I | re.S)), UNKNOWN)
 
 
-def _ended_after_starting(task: Json) -> bool:
+def _ended_after_starting(task: Task) -> bool:
     stop_code = task.get("stopCode")
     return stop_code == "EssentialContainerExited" or (has_run(task) and stop_code != "TaskFailedToStart")
 
 
-def _without_images(text: str, containers: list[Json]) -> str:
+def _without_images(text: str, containers: list[Container]) -> str:
     """ECS quotes an image whole, or its repository inside a URL. As a bare word, `auth` or `tcp` is ECS's own."""
     for image in filter(None, (each.get("image") for each in containers)):
         repository = re.split(r"[:@]", short_name(image))[0]
@@ -131,7 +131,7 @@ def _without_images(text: str, containers: list[Json]) -> str:
     return text
 
 
-def _suspects(task: Json) -> list[Json]:
+def _suspects(task: Task) -> list[Container]:
     """Return the containers that may have ended the task, without the reasons that cannot have."""
     # GuardDuty injects a sidecar that the task does not need, and that many tasks may not pull.
     containers = [each for each in task.get("containers", []) if not each["name"].startswith("aws-guardduty-agent")]
@@ -142,7 +142,7 @@ def _suspects(task: Json) -> list[Json]:
     return [each | {"reason": ""} if _is_beside_the_point(each, containers, task) else each for each in containers]
 
 
-def _is_beside_the_point(container: Json, containers: list[Json], task: Json) -> bool:
+def _is_beside_the_point(container: Container, containers: list[Container], task: Task) -> bool:
     """Say whether the container's reason is about something other than why the task stopped."""
     reason = container.get("reason", "")
     if not reason:
@@ -160,13 +160,13 @@ def _is_beside_the_point(container: Json, containers: list[Json], task: Json) ->
     return bool(never_started and codes and "startedAt" in task)
 
 
-def _suspicion(container: Json) -> tuple[bool, ...]:
+def _suspicion(container: Container) -> tuple[bool, ...]:
     code = container.get("exitCode")
     is_unhealthy = container.get("healthStatus") == "UNHEALTHY"
     return bool(container.get("reason")), is_unhealthy, code not in _NO_FAULT_OF_ITS_OWN, bool(code), code is not None
 
 
-def _attachment_reasons(task: Json) -> list[str]:
+def _attachment_reasons(task: Task) -> list[str]:
     """A volume says why it failed only on its attachment, whose status may by now be DELETED."""
     reasons = []
     for attachment in task.get("attachments", []):
@@ -176,7 +176,7 @@ def _attachment_reasons(task: Json) -> list[str]:
     return reasons
 
 
-def _rule_by_state(task: Json, culprit: Json) -> Rule:
+def _rule_by_state(task: Task, culprit: Container) -> Rule:
     """Find the cause of a task of which ECS says no more than "Task failed to start"."""
     if task.get("stopCode") != "TaskFailedToStart":
         return UNKNOWN

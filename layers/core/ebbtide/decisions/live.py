@@ -1,8 +1,10 @@
 """Reading what ECS describes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from ebbtide.decisions.shapes import input_shape, project, revision_only_fields
+from ebbtide.model._ecs import Cluster, Deployment, Service, ServiceEvent, TaskDefinition
 from ebbtide.model.base import Json
 from ebbtide.model.records import OwnedService, Write
 
@@ -10,37 +12,37 @@ STALE_SECONDS = 300
 """How long AWS says that a read may lag behind a write."""
 
 
-def is_active(resource: Json | None) -> bool:
+def is_active(resource: Service | Cluster | TaskDefinition | None) -> bool:
     return resource is not None and resource["status"] == "ACTIVE"
 
 
-def is_gone(service: Json | None) -> bool:
+def is_gone(service: Service | None) -> bool:
     return service is None or service["status"] == "INACTIVE"
 
 
-def primary(service: Json) -> Json | None:
+def primary(service: Service) -> Deployment | None:
     return next((each for each in service.get("deployments", []) if each["status"] == "PRIMARY"), None)
 
 
-def deployment_ids(service: Json) -> list[str]:
+def deployment_ids(service: Service) -> list[str]:
     """PRIMARY first."""
     return [each["id"] for each in sorted(service.get("deployments", []), key=lambda each: each["status"] != "PRIMARY")]
 
 
-def controller(service: Json) -> str:
+def controller(service: Mapping[str, Any]) -> str:
     return str(service.get("deploymentController", {}).get("type", "ECS"))
 
 
-def is_managed_by_ecs(service: Json) -> bool:
+def is_managed_by_ecs(service: Service) -> bool:
     """Whether this is an Express service, which only ECS's Express calls may delete."""
     return service.get("resourceManagementType") == "ECS"
 
 
-def is_at_count(service: Json) -> bool:
-    return bool(service["runningCount"] >= service["desiredCount"])
+def is_at_count(service: Service) -> bool:
+    return service["runningCount"] >= service["desiredCount"]
 
 
-def is_settled(service: Json) -> bool:
+def is_settled(service: Service) -> bool:
     """No rollout is open or failed, and every task that is wanted runs."""
     deployment = primary(service)
     if deployment is None or controller(service) != "ECS":
@@ -50,7 +52,7 @@ def is_settled(service: Json) -> bool:
     return deployment["rolloutState"] == "COMPLETED" and is_at_count(service)
 
 
-def health(service: Json | None) -> str:
+def health(service: Service | None) -> str:
     if service is None or not is_active(service):
         return service["status"].lower() if service else "missing"
     state = (primary(service) or {}).get("rolloutState")
@@ -59,23 +61,23 @@ def health(service: Json | None) -> str:
     return {"FAILED": "failed", "IN_PROGRESS": "deploying"}.get(state or "", "degraded")
 
 
-def is_rolling_quietly(service: Json | None) -> bool:
+def is_rolling_quietly(service: Service | None) -> bool:
     deployment = primary(service or {}) or {}
     return health(service) == "deploying" and not deployment.get("failedTasks")
 
 
-def events_since(service: Json, since: float) -> list[Json]:
+def events_since(service: Service, since: float) -> list[ServiceEvent]:
     """Newest first."""
     return [event for event in service.get("events", []) if event["createdAt"] >= since]
 
 
-def last_activity(service: Json) -> float:
+def last_activity(service: Service) -> float:
     times = [each.get("updatedAt", 0) for each in service.get("deployments", [])]
     times += [event["createdAt"] for event in service.get("events", [])[:1]]
-    return float(max([service["createdAt"], *times]))
+    return max([service["createdAt"], *times])
 
 
-def reflects(service: Json | None, write: Write | None, now: float) -> bool:
+def reflects(service: Service | None, write: Write | None, now: float) -> bool:
     """Whether this read is known to be no older than that write."""
     if write is None or now - write.at >= STALE_SECONDS:
         return True
@@ -89,11 +91,11 @@ def reflects(service: Json | None, write: Write | None, now: float) -> bool:
     return all(settings.get(field) == value for field, value in write.echo.items())
 
 
-def user_tags(resource: Json) -> list[Json]:
+def user_tags(resource: Mapping[str, Any]) -> list[Json]:
     return [tag for tag in resource.get("tags", []) if not tag["key"].startswith(("ebbtide:", "aws:"))]
 
 
-def settings_of(service: Json) -> Json:
+def settings_of(service: Service) -> Json:
     """A described service as CreateService input, without its name."""
     # Service Connect, volumes and Lattice are reported only on the deployment.
     only_on_deployment = {key: value for key, value in (primary(service) or {}).items() if key.endswith(_LIFTED)}
@@ -109,7 +111,7 @@ def settings_of(service: Json) -> Json:
     return {field: value for field, value in settings.items() if value != []}
 
 
-def known_settings(service: Json, applied: Json) -> Json:
+def known_settings(service: Service, applied: Json) -> Json:
     """Return the service's settings. Unless its revision was read, what only that reports is taken to be as applied."""
     unread = () if "serviceRevision" in service else revision_only_fields()
     return {name: value for name, value in applied.items() if name in unread} | settings_of(service)
@@ -123,19 +125,19 @@ def needs_revision(*settings: Iterable[str]) -> bool:
 _LIFTED = ("serviceConnectConfiguration", "volumeConfigurations", "vpcLatticeConfigurations")
 
 
-def definition_input(described: Json) -> Json:
+def definition_input(described: Mapping[str, Any]) -> Json:
     """A described task definition as RegisterTaskDefinition input."""
     definition = project({**described, "tags": user_tags(described)}, input_shape("RegisterTaskDefinition"))
     return {field: value for field, value in definition.items() if value != []}
 
 
-def cluster_settings(described: Json) -> Json:
+def cluster_settings(described: Cluster) -> Json:
     """A described cluster as CreateCluster input."""
     settings = project({**described, "tags": user_tags(described)}, input_shape("CreateCluster"))
     return {field: value for field, value in settings.items() if value != []}
 
 
-def images_of(definition: Json) -> dict[str, str]:
+def images_of(definition: Mapping[str, Any]) -> dict[str, str]:
     return {container["name"]: container["image"] for container in definition["containerDefinitions"]}
 
 
@@ -148,6 +150,6 @@ def family_of(reference: str) -> str:
     return short_name(reference).partition(":")[0]
 
 
-def are_current(services: dict[str, Json], owned: dict[str, OwnedService], now: float) -> bool:
+def are_current(services: dict[str, Service], owned: dict[str, OwnedService], now: float) -> bool:
     """Whether a read of a stack's services shows all that earlier runs wrote. Else a plan would be wrong."""
     return all(reflects(services.get(name), each.latest_write, now) for name, each in owned.items())

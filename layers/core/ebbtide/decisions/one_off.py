@@ -5,13 +5,13 @@ import re
 from ebbtide.decisions._diagnosis_rules import LOST, UNKNOWN
 from ebbtide.decisions.diagnosis import RULE_BY_CODE, diagnose_task, has_run, rule_for
 from ebbtide.model._codes import Code
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Task
 from ebbtide.model.journal import Failure
 
 _MOST_DOUBTFUL_RESTARTS = 2
 
 
-def judge_task(resource: str, task: Json, containers: list[str]) -> Failure | None:
+def judge_task(resource: str, task: Task, containers: list[str]) -> Failure | None:
     """`task` is STOPPED, and the exit codes of `containers` count."""
     codes = {each["name"]: each.get("exitCode") for each in task.get("containers", [])}
     wrong = [name for name in containers if codes.get(name) != 0]
@@ -42,7 +42,7 @@ def judge_task(resource: str, task: Json, containers: list[str]) -> Failure | No
     return failure
 
 
-def may_start_again(task: Json, doubtful_starts: int = 0) -> bool:
+def may_start_again(task: Task, doubtful_starts: int = 0) -> bool:
     """Say whether something that may pass stopped this task before any of its containers can have run.
 
     `doubtful_starts` counts the earlier attempts whose cause may have been the release's fault.
@@ -67,7 +67,7 @@ def _asks_too_much(evidence: str) -> bool:
     return bool(re.search(r"\b(ATTRIBUTE|LOCATION)\b|placement constraint|above your limit", evidence))
 
 
-def may_have_run(task: Json) -> bool:
+def may_have_run(task: Task) -> bool:
     """A task is PENDING while its init container works, and a container whose host is lost gets no exit code."""
     containers = task.get("containers", [])
     # An agent that reports a failed set-up is alive, and gives an exit code to whatever it has run.

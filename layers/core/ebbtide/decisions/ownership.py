@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ebbtide.decisions.comparison import digest
 from ebbtide.model._codes import Code
+from ebbtide.model._ecs import Cluster, Service, TaskDefinition
 from ebbtide.model.base import Json
 from ebbtide.model.records import OwnedService
 from ebbtide.model.result import Problem
@@ -25,21 +26,21 @@ class Owner(NamedTuple):
         return f"ebbtide/{digest(self.installation)[:8]}/{self.stack}"
 
 
-def tagged_owner(resource: Json) -> Owner | None:
+def tagged_owner(resource: Service | Cluster | TaskDefinition) -> Owner | None:
     tags = {tag["key"]: tag.get("value", "") for tag in resource.get("tags", [])}
     return Owner(*(tags[key] for key in OWNER_TAG_KEYS)) if all(key in tags for key in OWNER_TAG_KEYS) else None
 
 
-def is_same_service(service: Json, created_at: float | None) -> bool:
+def is_same_service(service: Service, created_at: float | None) -> bool:
     """A service that is created again gets the same ARN. Only its creation time differs."""
     return created_at is None or abs(service["createdAt"] - created_at) < 0.002
 
 
-def is_own_service(service: Json, owned: OwnedService | None, owner: Owner) -> bool:
+def is_own_service(service: Service, owned: OwnedService | None, owner: Owner) -> bool:
     return owned is not None and tagged_owner(service) == owner and is_same_service(service, owned.created_at)
 
 
-def other_owner(resource: Json | None, claimant: str | None, owner: Owner) -> str | None:
+def other_owner(resource: Service | Cluster | TaskDefinition | None, claimant: str | None, owner: Owner) -> str | None:
     """Names the other stack that has this resource or its name, if there is one."""
     if claimant not in (None, owner.stack):
         return f"stack {claimant}"

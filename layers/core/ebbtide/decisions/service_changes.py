@@ -1,6 +1,6 @@
 """From last applied, requested and live to the calls that change a service."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +9,7 @@ from ebbtide.decisions._capacity import capacity_in, is_fargate, providers_of
 from ebbtide.decisions.comparison import DEFAULTS, covers, is_equivalent, tag_changes, three_way
 from ebbtide.decisions.live import controller, known_settings
 from ebbtide.decisions.shapes import input_shape, named_shape, revision_fields
+from ebbtide.model._ecs import Service
 from ebbtide.model.base import Json
 from ebbtide.model.records import Baseline, OwnedService
 from ebbtide.model.result import Drift, FieldChange
@@ -150,12 +151,12 @@ def replacement(desired: Json, baseline: Baseline, *, preserve: Collection[str])
     return settings | {name: live[name] for name in same}
 
 
-def forbidden_by_controller(update: ServiceUpdate, settings: Json) -> list[str]:
-    allowed = _CONTROLLER_ALLOWS.get(controller(settings | update.arguments))
+def forbidden_by_controller(update: ServiceUpdate, settings: Mapping[str, Any]) -> list[str]:
+    allowed = _CONTROLLER_ALLOWS.get(controller({**settings, **update.arguments}))
     return [] if allowed is None else sorted(update.arguments.keys() - allowed)
 
 
-def drift_of(name: str, owned: OwnedService, service: Json) -> list[Drift]:
+def drift_of(name: str, owned: OwnedService, service: Service) -> list[Drift]:
     live = _with_unreported(known_settings(service, owned.applied), owned.applied)
     drift = []
     for setting, applied in owned.applied.items():

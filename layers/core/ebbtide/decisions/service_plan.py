@@ -15,6 +15,7 @@ from ebbtide.decisions.service_changes import (
     replacement,
 )
 from ebbtide.model._codes import Code
+from ebbtide.model._ecs import Service
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Rollout
 from ebbtide.model.records import Baseline, OwnedService
@@ -41,7 +42,7 @@ def settings_in(entry: Json) -> Json:
 def plan_service(
     entry: Json,
     revision: str | None,
-    service: Json | None,
+    service: Service | None,
     owned: OwnedService | None,
     options: Options,
     scaled: bool,
@@ -118,7 +119,7 @@ def plan_service(
     return plan
 
 
-def _decide(plan: ServicePlan, update: ServiceUpdate, service: Json, owned: OwnedService, options: Options) -> None:
+def _decide(plan: ServicePlan, update: ServiceUpdate, service: Service, owned: OwnedService, options: Options) -> None:
     """Decide whether the service is kept, updated or replaced, and refuse what may not be done."""
     rollout = plan.rollout
     settings = live.known_settings(service, owned.applied)
@@ -162,7 +163,7 @@ def _note_capacity_that_stays(plan: ServicePlan, owned: OwnedService, cluster: J
         plan.warnings.append(notices.default_not_followed(plan.rollout.resource, plan.capacity))
 
 
-def _withhold_count(plan: ServicePlan, service: Json) -> None:
+def _withhold_count(plan: ServicePlan, service: Service) -> None:
     """An autoscaled service is sent no count, so the one that is on record as applied stays."""
     rollout = plan.rollout
     applied = {name: value for name, value in rollout.applied.items() if name == "desiredCount"}
@@ -182,7 +183,7 @@ def _replacement_problems(rollout: Rollout, fields: list[str], options: Options)
     return [] if options.allow_replace else [problem]
 
 
-def _short_arn(rollout: Rollout, service: Json) -> Problem:
+def _short_arn(rollout: Rollout, service: Service) -> Problem:
     return Problem(
         code=Code.SHORT_SERVICE_ARN,
         resource=rollout.resource,
@@ -201,7 +202,7 @@ def _forbidden(rollout: Rollout, fields: list[str], controller: str) -> Problem:
     )
 
 
-def _autoscaled_count(rollout: Rollout, service: Json) -> Problem:
+def _autoscaled_count(rollout: Rollout, service: Service) -> Problem:
     return Problem(
         code=Code.COUNT_LEFT_TO_AUTOSCALING,
         resource=rollout.resource,

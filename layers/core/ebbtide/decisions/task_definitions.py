@@ -3,7 +3,7 @@
 import copy
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ebbtide.decisions.comparison import DEFAULTS, FREE_FORM, ORDERED, digest, spelled_plainly
@@ -54,7 +54,7 @@ def essential_containers(definition: Json) -> list[str]:
     return [each["name"] for each in definition["containerDefinitions"] if each.get("essential", True)]
 
 
-def roles_of(definition: Json) -> list[str]:
+def roles_of(definition: Mapping[str, Any]) -> list[str]:
     return [definition[name] for name in ("taskRoleArn", "executionRoleArn") if definition.get(name)]
 
 

@@ -3,7 +3,7 @@
 from ebbtide.decisions import live
 from ebbtide.decisions.service_changes import CAPACITY, plan_update
 from ebbtide.decisions.shapes import revision_only_fields
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Service
 from ebbtide.model.journal import Rollout
 from ebbtide.model.records import Baseline, OwnedService
 
@@ -20,7 +20,7 @@ def plan_undo(rollouts: list[Rollout], services: dict[str, OwnedService]) -> lis
     return undo
 
 
-def is_overtaken(back: Rollout, forward: Rollout, service: Json) -> bool:
+def is_overtaken(back: Rollout, forward: Rollout, service: Service) -> bool:
     """Whether something else has deployed since the failure. That is never rolled back over."""
     newest = next(iter(live.deployment_ids(service)), None)
     known = (None, forward.deployment_id, back.deployment_id, *forward.found_deployments)
@@ -34,7 +34,7 @@ def is_overtaken(back: Rollout, forward: Rollout, service: Json) -> bool:
     return not (target == service.get("taskDefinition") != forward.desired.get("taskDefinition"))
 
 
-def can_ecs_return(back: Rollout, forward: Rollout, service: Json) -> bool:
+def can_ecs_return(back: Rollout, forward: Rollout, service: Service) -> bool:
     """Whether ECS's own rollback would lead where this one must: to a healthy deployment that is still there."""
     found = forward.found.settings.get("taskDefinition") if forward.found else None
     is_same_revision = back.desired.get("taskDefinition", found) == found
@@ -42,7 +42,7 @@ def can_ecs_return(back: Rollout, forward: Rollout, service: Json) -> bool:
     return forward.found_healthy and is_same_revision and is_still_there
 
 
-def rolls_back_unasked(service: Json) -> bool:
+def rolls_back_unasked(service: Service) -> bool:
     """Whether ECS may be about to roll a FAILED deployment back. After a failed hook it always does."""
     configuration = service.get("deploymentConfiguration", {})
     monitors = (configuration.get(name, {}) for name in ("deploymentCircuitBreaker", "alarms"))

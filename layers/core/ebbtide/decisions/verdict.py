@@ -11,7 +11,7 @@ from ebbtide.decisions import live
 from ebbtide.decisions._service_health import has_recurred, is_counted, is_quiet, says_steady
 from ebbtide.decisions.diagnosis import RULE_BY_CODE, UNKNOWN, Patience, diagnose, event_problems, patience_of
 from ebbtide.model._codes import Code
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Deployment, Service, ServiceDeployment
 from ebbtide.model.journal import Failure, Rollout
 from ebbtide.model.result import Problem
 
@@ -27,7 +27,7 @@ class Verdict:
     problems: list[Problem] = field(default_factory=list)
 
 
-def needs_record(service: Json) -> bool:
+def needs_record(service: Service) -> bool:
     """Whether `deployments[]` alone cannot tell how far the deployment is, or why it ended."""
     configuration = service.get("deploymentConfiguration", {})
     return bool(
@@ -37,11 +37,11 @@ def needs_record(service: Json) -> bool:
     )
 
 
-def is_displaced(rollout: Rollout, service: Json) -> bool:
+def is_displaced(rollout: Rollout, service: Service) -> bool:
     return rollout.deployment_id is not None and live.deployment_ids(service)[:1] != [rollout.deployment_id]
 
 
-def judge(rollout: Rollout, service: Json, record: Json | None, now: float) -> Verdict:
+def judge(rollout: Rollout, service: Service, record: ServiceDeployment | None, now: float) -> Verdict:
     """`service` is ACTIVE, is the stack's own, and is no older than the last write to it."""
     ours = _deployment_of(rollout, service)
     status = (record or {}).get("status")
@@ -60,7 +60,7 @@ def judge(rollout: Rollout, service: Json, record: Json | None, now: float) -> V
     return Verdict("succeeded" if _is_quiet(rollout, service, now) else "open")
 
 
-def overtaken(resource: str, service: Json) -> Problem:
+def overtaken(resource: str, service: Service) -> Problem:
     deployment = live.primary(service) or {}
     return Problem(
         code=Code.NEWER_DEPLOYMENT,
@@ -71,7 +71,7 @@ def overtaken(resource: str, service: Json) -> Problem:
     )
 
 
-def tries_allowed(service: Json) -> int:
+def tries_allowed(service: Service) -> int:
     """The circuit breaker's own threshold, so that Ebbtide is no more hasty than the user asked ECS to be."""
     breaker = service.get("deploymentConfiguration", {}).get("deploymentCircuitBreaker", {})
     threshold = breaker.get("thresholdConfiguration", {})
@@ -83,7 +83,7 @@ def tries_allowed(service: Json) -> int:
     return int(max(1, share) if kind == "UNBOUNDED_PERCENT" else min(max(share, 3), 200))
 
 
-def has_run_out_of_tries(failures: Iterable[Failure], service: Json, *, has_run: bool = False) -> bool:
+def has_run_out_of_tries(failures: Iterable[Failure], service: Service, *, has_run: bool = False) -> bool:
     """Once a task of the deployment has run, no cause is sure to hit every task, so each gets the usual tries."""
     times: defaultdict[Patience, list[float]] = defaultdict(list)
     for failure in failures:
@@ -97,7 +97,7 @@ def has_run_out_of_tries(failures: Iterable[Failure], service: Json, *, has_run:
     return tries >= tries_allowed(service) or (not has_run and (bool(times["first"]) or is_unreachable))
 
 
-def launch_failures(rollout: Rollout, service: Json) -> dict[str, Failure]:
+def launch_failures(rollout: Rollout, service: Service) -> dict[str, Failure]:
     """Launches that failed before there was a task to stop, by event id. One that works since forgives them."""
     events = live.events_since(service, rollout.watched_from)
     unforgiven = list(takewhile(lambda event: ") has started " not in event["message"], events))
@@ -108,13 +108,13 @@ def launch_failures(rollout: Rollout, service: Json) -> dict[str, Failure]:
     }
 
 
-def hindrances(rollout: Rollout, service: Json) -> list[Problem]:
+def hindrances(rollout: Rollout, service: Service) -> list[Problem]:
     """The newest trouble of each kind that the service's events name."""
     found = event_problems(rollout.resource, live.events_since(service, rollout.watched_from))
     return list({problem.code: problem for _, problem in reversed(found)}.values())
 
 
-def causes(rollout: Rollout, service: Json) -> list[Problem]:
+def causes(rollout: Rollout, service: Service) -> list[Problem]:
     """One problem per kind. A stopped task says more than an event, so it has the last word."""
     failures = sorted(rollout.failures.values(), key=lambda failure: failure.at)
     by_code = {failure.problem.code: failure.problem for failure in failures if failure.is_certain}
@@ -123,7 +123,7 @@ def causes(rollout: Rollout, service: Json) -> list[Problem]:
     return [problem for problem in found if problem.code != Code.TASKS_KEEP_FAILING] or found
 
 
-def out_of_time(rollout: Rollout, service: Json | None, seconds: int) -> list[Problem]:
+def out_of_time(rollout: Rollout, service: Service | None, seconds: int) -> list[Problem]:
     said = "".join(f" ECS last said: {event['message']}" for event in (service or {}).get("events", [])[:1])
     deadline = Problem(
         code=Code.DEADLINE_EXCEEDED,
@@ -134,7 +134,7 @@ def out_of_time(rollout: Rollout, service: Json | None, seconds: int) -> list[Pr
     return [*(causes(rollout, service) if service else []), deadline]
 
 
-def progress_text(rollout: Rollout, service: Json, record: Json | None) -> str:
+def progress_text(rollout: Rollout, service: Service, record: ServiceDeployment | None) -> str:
     ours = _deployment_of(rollout, service) or service
     state = (record or {}).get("lifecycleStage") or ours.get("rolloutState", "IN_PROGRESS")
     text = f"{state}: {ours['runningCount']} of {service['desiredCount']} running"
@@ -146,11 +146,12 @@ def progress_text(rollout: Rollout, service: Json, record: Json | None) -> str:
     return text + "".join(f"; hook {hook.get('hookId')} awaits ContinueServiceDeployment" for hook in paused)
 
 
-def _deployment_of(rollout: Rollout, service: Json) -> Json:
-    return next((each for each in service.get("deployments", []) if each["id"] == rollout.deployment_id), {})
+def _deployment_of(rollout: Rollout, service: Service) -> Deployment:
+    matches = (each for each in service.get("deployments", []) if each["id"] == rollout.deployment_id)
+    return next(matches, Deployment())
 
 
-def _judge_displaced(rollout: Rollout, service: Json, record: Json | None, now: float) -> Verdict:
+def _judge_displaced(rollout: Rollout, service: Service, record: ServiceDeployment | None, now: float) -> Verdict:
     """Another deployment is PRIMARY. ECS's rollback revives an earlier id; anyone else's has a new one."""
     newest = next(iter(live.deployment_ids(service)), None)
     is_rollback_recorded = (record or {}).get("status", "").startswith("ROLLBACK_")
@@ -167,12 +168,12 @@ def _judge_displaced(rollout: Rollout, service: Json, record: Json | None, now: 
     return _failed(rollout, service, record, reason or f"ECS rolled {rollout.deployment_id} back to {newest}.")
 
 
-def _rolled_back_to(deployment_id: str, record: Json | None) -> bool:
+def _rolled_back_to(deployment_id: str, record: ServiceDeployment | None) -> bool:
     revision = (record or {}).get("rollback", {}).get("serviceRevisionArn", "")
     return live.short_name(revision) == live.short_name(deployment_id)
 
 
-def _failed(rollout: Rollout, service: Json, record: Json | None, fallback: str) -> Verdict:
+def _failed(rollout: Rollout, service: Service, record: ServiceDeployment | None, fallback: str) -> Verdict:
     record = record or {}
     reason = record.get("rollback", {}).get("reason") or record.get("statusReason") or fallback
     if alarms := record.get("alarms", {}).get("triggeredAlarmNames"):
@@ -185,7 +186,7 @@ def _failed(rollout: Rollout, service: Json, record: Json | None, fallback: str)
     return Verdict("failed", list(problems.values()))
 
 
-def _has_failed_too_often(rollout: Rollout, service: Json) -> bool:
+def _has_failed_too_often(rollout: Rollout, service: Service) -> bool:
     """Failures from before the run count only once the service shows that they go on."""
     failures = list(rollout.failures.values())
     # In a bad minute every task that starts times out at once. A network that serves already gets several minutes.
@@ -199,7 +200,7 @@ def _has_failed_too_often(rollout: Rollout, service: Json) -> bool:
     return goes_on and service["desiredCount"] > 0 and has_run_out_of_tries(failures, service, has_run=has_run)
 
 
-def _is_emptied(rollout: Rollout, service: Json) -> bool:
+def _is_emptied(rollout: Rollout, service: Service) -> bool:
     """Say whether the count fell to zero while tasks were failing. The silence that follows proves nothing."""
     if service["desiredCount"] or not (rollout.is_new_deployment or rollout.least_count):
         return False
@@ -207,7 +208,7 @@ def _is_emptied(rollout: Rollout, service: Json) -> bool:
     return any(each.is_certain and is_counted(each) and each.at >= since for each in rollout.failures.values())
 
 
-def _has_no_room(rollout: Rollout, service: Json) -> bool:
+def _has_no_room(rollout: Rollout, service: Service) -> bool:
     """ECS also sends this event while it merely waits for old tasks to stop, so the arithmetic must agree."""
     configuration = service.get("deploymentConfiguration", {})
     desired = service["desiredCount"]
@@ -218,7 +219,7 @@ def _has_no_room(rollout: Rollout, service: Json) -> bool:
     )
 
 
-def _is_complete(rollout: Rollout, ours: Json, service: Json, now: float) -> bool:
+def _is_complete(rollout: Rollout, ours: Deployment, service: Service, now: float) -> bool:
     if rollout.restores is not None and len(service.get("deployments", [])) > 1:
         return False  # Tasks of the failed deployment may still take traffic.
     if "rolloutState" in ours:
@@ -236,14 +237,14 @@ def _is_complete(rollout: Rollout, ours: Json, service: Json, now: float) -> boo
     return is_steady or has_held or service["desiredCount"] == 0 or live.controller(service) == "EXTERNAL"
 
 
-def _tasks_needed(rollout: Rollout, service: Json) -> int:
+def _tasks_needed(rollout: Rollout, service: Service) -> int:
     early = service.get("deploymentConfiguration", {}).get("earlySuccessCriteria", {})
     percent = early.get("healthyPercent", 100) if early.get("enable") else 100
     share: float = (rollout.least_count or 1) * percent / 100
     return max(1, math.ceil(share) - int(share) // 10)  # On Spot, a large service is seldom whole.
 
 
-def _is_quiet(rollout: Rollout, service: Json, now: float) -> bool:
+def _is_quiet(rollout: Rollout, service: Service, now: float) -> bool:
     failures = list(rollout.failures.values())
     if service["desiredCount"] == 0:  # No task is left to outlive anything, but one may not have stopped yet.
         return all(each.is_certain for each in failures)

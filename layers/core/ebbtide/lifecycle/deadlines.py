@@ -2,6 +2,7 @@
 
 from ebbtide.decisions import _bake_times, live
 from ebbtide.decisions.comparison import three_way
+from ebbtide.model._ecs import Service
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Rollout
 from ebbtide.resources.plan_draft import Draft
@@ -41,7 +42,7 @@ def restart_deadline(run: Run, undo: list[Rollout]) -> None:
     run.set_deadline(max(_bake_times.total_bake_seconds(undo, configurations).values(), default=0), since=run.now)
 
 
-def _configuration(rollout: Rollout, service: Json | None) -> Json:
+def _configuration(rollout: Rollout, service: Service | None) -> Json:
     wanted = rollout.desired.get(_FIELD, {})
     applied = rollout.applied.get(_FIELD)
     return dict(three_way(wanted, applied, (service or {}).get(_FIELD, {}), _FIELD))

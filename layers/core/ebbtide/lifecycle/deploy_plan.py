@@ -10,7 +10,7 @@ from ebbtide.decisions.releases import Target
 from ebbtide.lifecycle.deadlines import plan_bake_seconds
 from ebbtide.lifecycle.notices import stack_notices
 from ebbtide.lifecycle.preflight import preflight
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Service
 from ebbtide.model.journal import ClusterWork, Deletion, OneOffTask, Rollout
 from ebbtide.model.result import Change, Drift, Problem
 from ebbtide.resources import absence
@@ -27,7 +27,7 @@ from ebbtide.runtime.run import Run
 @dataclass(frozen=True)
 class DeployPlan:
     target: Target
-    services: dict[str, Json]
+    services: dict[str, Service]
     """Those that were ACTIVE at `read_at`, requested or owned."""
     read_at: float
     claims: dict[str, str]

@@ -8,6 +8,7 @@ from ebbtide.aws import ecs
 from ebbtide.decisions import blockers, live, ownership
 from ebbtide.lifecycle import released, turns
 from ebbtide.lifecycle.notices import stack_notices
+from ebbtide.model._ecs import Cluster, Service
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Deletion
 from ebbtide.model.result import Change, Problem, Released
@@ -83,7 +84,7 @@ def commit(run: Run, plan: TeardownPlan) -> None:
     )
 
 
-def _examine(run: Run, name: str, service: Json) -> Json:
+def _examine(run: Run, name: str, service: Service) -> Json:
     """Return the little that the plan needs of a service."""
     owned = run.state.services[name]
     arn = service.get("taskDefinition", "")
@@ -120,7 +121,7 @@ def _plan_services(run: Run, plan: TeardownPlan, examined: dict[str, Json]) -> N
             plan.deletions.append(deletion)
 
 
-def _plan_cluster(run: Run, plan: TeardownPlan, cluster: Json) -> None:
+def _plan_cluster(run: Run, plan: TeardownPlan, cluster: Cluster) -> None:
     options = run.options
     in_the_way = []
     for foreign in contents.foreign_services(run, plan.deletions):
@@ -141,7 +142,7 @@ def _plan_cluster(run: Run, plan: TeardownPlan, cluster: Json) -> None:
         plan.blockers += [*in_the_way, *contents.capacity_problems(run, cluster, staying)]
 
 
-def _plan_eviction(plan: TeardownPlan, service: Json) -> None:
+def _plan_eviction(plan: TeardownPlan, service: Service) -> None:
     eviction = Deletion(name=service["serviceName"], created_at=service["createdAt"], evicted=True)
     # If someone put it in the place of one of the stack's own, it is not left alone after all.
     plan.warnings = [each for each in plan.warnings if each.resource != eviction.resource]

@@ -11,7 +11,7 @@ from typing import TypeVar
 from ebbtide.aws import ecs
 from ebbtide.aws.calls import batches
 from ebbtide.decisions import live
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Service, Task
 from ebbtide.model.errors import Pause
 from ebbtide.runtime.run import Run
 
@@ -40,7 +40,7 @@ def follows_a_recent_run(run: Run) -> bool:
     return previous is not None and run.now - (previous.finished_at or 0) < live.STALE_SECONDS
 
 
-def shows_own_services(run: Run, services: dict[str, Json], names: Iterable[str]) -> bool:
+def shows_own_services(run: Run, services: dict[str, Service], names: Iterable[str]) -> bool:
     """Return whether a read of these services of the stack is current, and right about those that it misses."""
     owned = {name: run.state.services[name] for name in names}
     doubtful = [
@@ -52,13 +52,13 @@ def shows_own_services(run: Run, services: dict[str, Json], names: Iterable[str]
     return not doubtful and live.are_current(services, owned, run.now)
 
 
-def examine_own_services(run: Run, examine: Callable[[str, Json], T]) -> dict[str, T]:
+def examine_own_services(run: Run, examine: Callable[[str, Service], T]) -> dict[str, T]:
     """Return what `examine` makes of each of the stack's services that is ACTIVE or DRAINING.
 
     The step may pause between batches, so `examine` must return plain JSON.
     """
 
-    def examine_all(services: dict[str, Json]) -> dict[str, T]:
+    def examine_all(services: dict[str, Service]) -> dict[str, T]:
         return {name: examine(name, each) for name, each in services.items() if not live.is_gone(each)}
 
     examined: dict[str, T] = {}
@@ -78,7 +78,7 @@ def examine_own_services(run: Run, examine: Callable[[str, Json], T]) -> dict[st
     return examined
 
 
-def require_known_tasks(run: Run, known: Collection[str], found: list[Json], *, may_be_new: bool) -> None:
+def require_known_tasks(run: Run, known: Collection[str], found: list[Task], *, may_be_new: bool) -> None:
     """Pause while a read misses tasks that the stack started. ECS shows a task for an hour after it has stopped."""
     missing = set(known) - {task["taskArn"] for task in found}
     doubtful = [arn for arn in known if not is_believable(run, arn, is_missing=arn in missing, may_be_new=may_be_new)]

@@ -6,7 +6,7 @@ from ebbtide.aws import ecs
 from ebbtide.decisions import live, ownership
 from ebbtide.decisions.ownership import OWNER_TAG_KEYS
 from ebbtide.model._codes import Code
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Service
 from ebbtide.model.result import Change, Problem
 from ebbtide.runtime.run import Run
 
@@ -39,7 +39,7 @@ def disown(run: Run, resource: str, arn: str, *, is_tagged: bool) -> None:
         run.note(resource, "disowned")
 
 
-def find_unrecorded(run: Run, services: dict[str, Json]) -> None:
+def find_unrecorded(run: Run, services: dict[str, Service]) -> None:
     """Learn from ECS what a step deleted before it was cut off. `services` is a fresh read of the run's deletions."""
     journal = run.journal
     if not any(problem.code in (Code.ABORTED, Code.INTERNAL_ERROR) for problem in journal.problems):

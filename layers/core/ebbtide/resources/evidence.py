@@ -6,6 +6,7 @@ from ebbtide.aws import ecs, neighbours
 from ebbtide.decisions.live import short_name
 from ebbtide.decisions.redaction import Redactor, environment_values
 from ebbtide.model._codes import Code
+from ebbtide.model._ecs import Service
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Pause
 from ebbtide.model.journal import Failure
@@ -23,7 +24,7 @@ def with_evidence(
     problem: Problem,
     failures: list[Failure],
     *,
-    service: Json | None = None,
+    service: Service | None = None,
     request: Json | None = None,
     targets_seen: list[str] | None = None,
 ) -> Problem:
@@ -42,7 +43,7 @@ def with_evidence(
     return problem.model_copy(update={"evidence": "\n".join(lines)})
 
 
-def unhealthy_targets(service: Json) -> list[str]:
+def unhealthy_targets(service: Service) -> list[str]:
     balancers = service.get("loadBalancers", [])
     groups = [each.get("targetGroupArn") for each in balancers]
     groups += [each.get("advancedConfiguration", {}).get("alternateTargetGroupArn") for each in balancers]

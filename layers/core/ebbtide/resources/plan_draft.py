@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from ebbtide.decisions import boundaries
 from ebbtide.decisions._capacity import is_fargate
 from ebbtide.decisions.preflight import Workload
+from ebbtide.model._ecs import Service
 from ebbtide.model.base import Json
 from ebbtide.model.request import Request
 from ebbtide.model.result import Change, Drift, Problem
@@ -17,7 +18,7 @@ class Draft:
     run: Run
     request: Request
     """The whole stack that the run is to bring about."""
-    services: dict[str, Json]
+    services: dict[str, Service]
     """Those that are ACTIVE, requested or owned."""
     claims: dict[str, str]
     """The claiming stack, by resource of the cluster."""

@@ -8,7 +8,7 @@ from ebbtide.aws import ecs
 from ebbtide.aws.calls import batches
 from ebbtide.decisions import blockers, live, ownership
 from ebbtide.model._codes import Code
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Cluster, ContainerInstance, Service, Task
 from ebbtide.model.errors import Gone, Pause
 from ebbtide.model.journal import Deletion
 from ebbtide.model.result import Problem
@@ -24,12 +24,12 @@ _MOST_PAGES_FOR_A_HINT = 5
 
 @dataclass
 class ForeignService:
-    service: Json
+    service: Service
     other_owner: str | None
 
     @property
     def name(self) -> str:
-        return str(self.service["serviceName"])
+        return self.service["serviceName"]
 
     @property
     def problem(self) -> Problem:
@@ -38,7 +38,7 @@ class ForeignService:
         return blockers.foreign_service(self.name, self.other_owner)
 
 
-def own_cluster(run: Run) -> Json | None:
+def own_cluster(run: Run) -> Cluster | None:
     """The cluster, if it is there and the stack owns it."""
     if not run.state.owns_cluster:
         return None
@@ -73,15 +73,19 @@ def foreign_services(run: Run, deletions: list[Deletion]) -> list[ForeignService
     ]
 
 
-def _foreign_among(run: Run, names: list[str], deleting: dict[str, float | None]) -> list[Json]:
-    return [
-        {key: value for key, value in service.items() if key not in ("events", "deployments")}
+def _foreign_among(run: Run, names: list[str], deleting: dict[str, float | None]) -> list[Service]:
+    foreign = [
+        service
         for name, service in ecs.describe_services(run.cluster, names).items()
         if live.is_active(service) and not (name in deleting and ownership.is_same_service(service, deleting[name]))
     ]
+    for service in foreign:  # The journal keeps what is returned, and these two fields are long.
+        service.pop("events", None)
+        service.pop("deployments", None)
+    return foreign
 
 
-def foreign_tasks(run: Run) -> list[Json]:
+def foreign_tasks(run: Run) -> list[Task]:
     """Standalone tasks that the stack did not start."""
     tasks = _listed_tasks(run, "RUNNING")
     return [task for task in tasks if not service_of(task) and task.get("startedBy") != run.owner.started_by]
@@ -93,18 +97,18 @@ def foreign_problems(run: Run) -> list[Problem]:
     return [foreign.problem for foreign in services] + list(map(blockers.foreign_task, foreign_tasks(run)))
 
 
-def stopping_tasks(run: Run) -> list[Json]:
+def stopping_tasks(run: Run) -> list[Task]:
     return _listed_tasks(run, "STOPPED", _MOST_PAGES_FOR_A_HINT)
 
 
-def unlisted_services(run: Run) -> list[Json]:
+def unlisted_services(run: Run) -> list[Service]:
     """DRAINING services that the run is not watching. ECS lists none, so only their tasks give them away."""
     tasks = stopping_tasks(run) + _listed_tasks(run, "RUNNING", _MOST_PAGES_FOR_A_HINT)
     names = {name for task in tasks if (name := service_of(task))} - {each.name for each in run.journal.deletions}
     return [each for each in ecs.describe_services(run.cluster, sorted(names)).values() if each["status"] == "DRAINING"]
 
 
-def capacity_problems(run: Run, cluster: Json, instances: list[Json]) -> list[Problem]:
+def capacity_problems(run: Run, cluster: Cluster, instances: list[ContainerInstance]) -> list[Problem]:
     """Name the instances, and the Managed Instances providers, before which ECS will not delete their cluster."""
     managed = [
         provider["name"]
@@ -120,7 +124,7 @@ def capacity_problems(run: Run, cluster: Json, instances: list[Json]) -> list[Pr
     ] + [blockers.holding_provider(name, evidence, cluster["clusterArn"]) for name in managed]
 
 
-def _listed_tasks(run: Run, desired_status: str, most_pages: int | None = None) -> list[Json]:
+def _listed_tasks(run: Run, desired_status: str, most_pages: int | None = None) -> list[Task]:
     with suppress(Gone):
         return task_listing.unstopped(run, most_pages, desiredStatus=desired_status)[0]
     return []

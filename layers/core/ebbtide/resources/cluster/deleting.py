@@ -3,7 +3,7 @@
 from ebbtide.aws import ecs
 from ebbtide.decisions import blockers
 from ebbtide.decisions.refusals import refusal
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Cluster
 from ebbtide.model.errors import AwsError, Busy, Gone
 from ebbtide.model.result import Problem
 from ebbtide.resources import change_list
@@ -47,7 +47,7 @@ def try_to_delete(run: Run) -> bool:
     return False
 
 
-def _obstacles(run: Run, cluster: Json) -> list[Problem]:
+def _obstacles(run: Run, cluster: Cluster) -> list[Problem]:
     named = {problem.resource for problem in run.journal.problems}
     found = contents.foreign_problems(run)
     found += contents.capacity_problems(run, cluster, ecs.container_instances(run.cluster))
@@ -72,7 +72,7 @@ def _delete(run: Run) -> bool:
     return bool(status == "INACTIVE")
 
 
-def _refusals(cluster: Json, error: AwsError, resource: str) -> list[Problem]:
+def _refusals(cluster: Cluster, error: AwsError, resource: str) -> list[Problem]:
     is_scoped = "Cluster Scoped Capacity Providers" in error.message  # This comes as a plain ClientException.
     is_held = is_scoped or error.code == "ClusterContainsCapacityProviderException"
     holders = blockers.own_providers(cluster) if is_held else []

@@ -4,7 +4,7 @@ from ebbtide.aws import ecs
 from ebbtide.decisions import live, ownership
 from ebbtide.decisions.cluster_changes import PROVIDER_FIELDS, cluster_changes, cluster_tag_changes, provider_arguments
 from ebbtide.model._codes import Code
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Cluster
 from ebbtide.model.errors import Busy, Failed, NameTaken
 from ebbtide.model.journal import ClusterWork
 from ebbtide.model.result import Problem
@@ -15,7 +15,7 @@ _TAG_SECONDS = 30
 """How long a new cluster may read as untagged before it is taken for someone else's."""
 
 
-def find_or_create(run: Run, work: ClusterWork) -> Json | None:
+def find_or_create(run: Run, work: ClusterWork) -> Cluster | None:
     """Return the cluster once it is ACTIVE and the stack's own. Until then, return None."""
     cluster = ecs.describe_cluster(run.cluster)
     if cluster is None and work.created_at is None and run.journal.stage == "cluster":
@@ -35,14 +35,14 @@ def find_or_create(run: Run, work: ClusterWork) -> Json | None:
     return cluster
 
 
-def bring_up_to_date(run: Run, work: ClusterWork, cluster: Json) -> None:
+def bring_up_to_date(run: Run, work: ClusterWork, cluster: Cluster) -> None:
     if work.created_at is None:
         cluster = _update(run, work, cluster)
     run.state.cluster_applied = work.desired if work.restores is None else work.restores
     run.state.cluster_echo = {
-        name: cluster[name]
-        for name in run.state.cluster_applied
-        if name == "serviceConnectDefaults" and name in cluster
+        name: value
+        for name, value in cluster.items()
+        if name == "serviceConnectDefaults" and name in run.state.cluster_applied
     }
     if run.journal.stage == "cluster":
         change_list.mark_changed(run, run.resource)
@@ -64,7 +64,7 @@ def _create(run: Run, work: ClusterWork) -> None:
     run.note(run.resource, "created")
 
 
-def _check_worth_waiting(run: Run, work: ClusterWork, cluster: Json | None) -> None:
+def _check_worth_waiting(run: Run, work: ClusterWork, cluster: Cluster | None) -> None:
     status = cluster["status"] if cluster else "MISSING"
     is_overdue = cluster is None and run.now - (work.created_at or 0) > live.STALE_SECONDS
     if status == "FAILED" or is_overdue or run.past_deadline:
@@ -76,7 +76,7 @@ def _check_worth_waiting(run: Run, work: ClusterWork, cluster: Json | None) -> N
         )
 
 
-def _update(run: Run, work: ClusterWork, cluster: Json) -> Json:
+def _update(run: Run, work: ClusterWork, cluster: Cluster) -> Cluster:
     settings = live.cluster_settings(cluster)
     changes = cluster_changes(work, settings)
     is_before_rollout = run.journal.stage == "cluster"

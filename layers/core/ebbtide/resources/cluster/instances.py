@@ -4,13 +4,13 @@ from ebbtide.aws import ecs
 from ebbtide.aws.calls import batches
 from ebbtide.decisions.live import short_name
 from ebbtide.decisions.refusals import refusal
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import ContainerInstance
 from ebbtide.model.errors import AwsError, Busy
 from ebbtide.resources import change_list
 from ebbtide.runtime.run import Run
 
 
-def release_next(run: Run) -> list[Json]:
+def release_next(run: Run) -> list[ContainerInstance]:
     """Drain the instances, deregister those without tasks, and return the rest."""
     instances = ecs.container_instances(run.cluster)
     for resource in _planned(run) - set(map(_resource, instances)):  # By a step that died, or by terminating.
@@ -30,7 +30,7 @@ def _planned(run: Run) -> set[str]:
     return {each.resource for each in run.journal.changes if each.resource.startswith("container-instance/")}
 
 
-def _drain(run: Run, instances: list[Json]) -> None:
+def _drain(run: Run, instances: list[ContainerInstance]) -> None:
     for arns in batches((each["containerInstanceArn"] for each in instances), 10):
         run.check_time()
         reply = ecs.call(
@@ -40,7 +40,7 @@ def _drain(run: Run, instances: list[Json]) -> None:
             run.note(_resource(each), "DRAINING")
 
 
-def _deregister(run: Run, instance: Json) -> bool:
+def _deregister(run: Run, instance: ContainerInstance) -> bool:
     with run.working_on(_resource(instance)):
         arn = instance["containerInstanceArn"]
         try:
@@ -57,9 +57,9 @@ def _deregister(run: Run, instance: Json) -> bool:
         return True
 
 
-def _has_tasks(instance: Json) -> bool:
+def _has_tasks(instance: ContainerInstance) -> bool:
     return bool(instance.get("runningTasksCount") or instance.get("pendingTasksCount"))
 
 
-def _resource(instance: Json) -> str:
+def _resource(instance: ContainerInstance) -> str:
     return f"container-instance/{short_name(instance['containerInstanceArn'])}"

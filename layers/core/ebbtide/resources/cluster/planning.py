@@ -4,7 +4,7 @@ from ebbtide.aws import ecs
 from ebbtide.decisions import live, ownership
 from ebbtide.decisions.cluster_changes import cluster_changes, cluster_drift
 from ebbtide.model._codes import Code
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Cluster
 from ebbtide.model.journal import ClusterWork
 from ebbtide.model.result import Change, FieldChange, Problem
 from ebbtide.resources import launch_checks
@@ -52,7 +52,7 @@ def plan_cluster(draft: Draft) -> ClusterWork | None:
     return work
 
 
-def _cluster_missing(resource: str, cluster: Json | None) -> Problem:
+def _cluster_missing(resource: str, cluster: Cluster | None) -> Problem:
     return Problem(
         code=Code.CLUSTER_MISSING,
         resource=resource,

@@ -5,6 +5,7 @@ from functools import partial
 from ebbtide.aws._failures import current_failures
 from ebbtide.decisions import live, verdict
 from ebbtide.model._codes import Code
+from ebbtide.model._ecs import Service
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Failure, Rollout
 from ebbtide.model.result import Problem
@@ -27,7 +28,7 @@ def plan_for_failing_services(draft: Draft, rollouts: list[Rollout]) -> None:
             _plan_unchanged(draft, rollout, service)
 
 
-def _was_verified(run: Run, service: Json) -> bool:
+def _was_verified(run: Run, service: Service) -> bool:
     """A deployment that is still open, or that no run has seen to serve, is followed like a new one."""
     owned = run.state.services.get(service["serviceName"])
     is_complete = (live.primary(service) or {}).get("rolloutState", "COMPLETED") == "COMPLETED"
@@ -35,11 +36,11 @@ def _was_verified(run: Run, service: Json) -> bool:
     return bool(has_served and is_complete and live.controller(service) == "ECS")
 
 
-def _read_failures(run: Run, service: Json) -> list[Json]:
+def _read_failures(run: Run, service: Service) -> list[Json]:
     return [failure.to_json() for failure in current_failures(run.cluster, service, run.now)]
 
 
-def _plan_unchanged(draft: Draft, rollout: Rollout, service: Json) -> None:
+def _plan_unchanged(draft: Draft, rollout: Rollout, service: Service) -> None:
     run = draft.run
     rollout.keep(live.settings_of(service), next(iter(live.deployment_ids(service)), None))
     rollout.watched_from = run.journal.locked_at or run.now
@@ -56,7 +57,7 @@ def _plan_unchanged(draft: Draft, rollout: Rollout, service: Json) -> None:
         rollout.resume_watching()
 
 
-def _already_failing(run: Run, rollout: Rollout, service: Json, causes: list[Problem]) -> Problem:
+def _already_failing(run: Run, rollout: Rollout, service: Service, causes: list[Problem]) -> Problem:
     evidence = (
         "The request does not change this service, and it was failing before the run: "
         f"{service['runningCount']} of {service['desiredCount']} tasks were running."

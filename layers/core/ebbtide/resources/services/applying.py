@@ -5,7 +5,7 @@ from ebbtide.aws.calls import batches
 from ebbtide.decisions.blockers import stuck_drain
 from ebbtide.decisions.pacing import SERVICE_BURST, service_refill_seconds, service_rest_seconds
 from ebbtide.decisions.refusals import refusal
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Service
 from ebbtide.model.errors import AwsError, Busy, Failed, NotYetVisible, Stop
 from ebbtide.model.journal import Rollout
 from ebbtide.resources.services import rollouts, writes
@@ -31,7 +31,7 @@ def apply_in_waves(run: Run, started: list[Rollout]) -> int:
     return 0
 
 
-def _apply(run: Run, batch: list[Rollout], services: dict[str, Json]) -> None:
+def _apply(run: Run, batch: list[Rollout], services: dict[str, Service]) -> None:
     # A service counts as begun from before its write. One that is certainly untouched needs no rollback.
     untouched = {rollout.name for rollout in batch if rollout.begun_at is None}
     try:
@@ -51,7 +51,7 @@ def _apply(run: Run, batch: list[Rollout], services: dict[str, Json]) -> None:
                 run.state.services[rollout.name].unconfirmed_at = None
 
 
-def _write(run: Run, rollout: Rollout, service: Json | None, untouched: set[str]) -> None:
+def _write(run: Run, rollout: Rollout, service: Service | None, untouched: set[str]) -> None:
     is_first_try = rollout.name in untouched
     untouched.discard(rollout.name)
     try:
@@ -69,7 +69,7 @@ def _write(run: Run, rollout: Rollout, service: Json | None, untouched: set[str]
             rollouts.fail(run, (rollout, Failed(refusal(error, rollout.resource))))
 
 
-def _prepare(run: Run, rollout: Rollout, service: Json | None) -> bool:
+def _prepare(run: Run, rollout: Rollout, service: Service | None) -> bool:
     try:
         is_ready = writes.prepare(run, rollout, service)
         if run.is_going_back and service and service["status"] == "DRAINING" and rollout.deleted_at:
@@ -80,6 +80,6 @@ def _prepare(run: Run, rollout: Rollout, service: Json | None) -> bool:
         return False
 
 
-def _check_drain(run: Run, service: Json, since: float) -> None:
+def _check_drain(run: Run, service: Service, since: float) -> None:
     if problem := stuck_drain(service, since, run.now):
         raise Failed(problem.model_copy(update={"remedy": problem.remedy.replace("run the teardown", "roll back")}))

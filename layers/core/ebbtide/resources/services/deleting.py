@@ -5,7 +5,7 @@ from ebbtide.decisions import blockers, live, ownership
 from ebbtide.decisions.pacing import SERVICE_BURST, debounce_seconds, drain_poll_seconds, service_refill_seconds
 from ebbtide.decisions.refusals import refusal
 from ebbtide.model._codes import Code
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Service
 from ebbtide.model.errors import AwsError, Busy, Gone
 from ebbtide.model.journal import Deletion
 from ebbtide.model.records import Write
@@ -44,7 +44,7 @@ def seconds_to_wait(run: Run, draining: list[Deletion]) -> int:
     return min(seconds, absence.CONFIRM_SECONDS) if is_confirming else seconds
 
 
-def express_blocker(service: Json, code: Code = Code.REFUSED_BY_AWS) -> Problem:
+def express_blocker(service: Service, code: Code = Code.REFUSED_BY_AWS) -> Problem:
     """Deleting an Express service also deletes a load balancer and security groups, which Ebbtide never may."""
     return Problem(
         code=code,
@@ -61,7 +61,7 @@ def _ready(run: Run) -> list[Deletion]:
     return [each for each in open_deletions.values() if open_deletions.keys().isdisjoint(each.after)]
 
 
-def _is_cluster_gone(run: Run, batch: list[Deletion], services: dict[str, Json]) -> bool:
+def _is_cluster_gone(run: Run, batch: list[Deletion], services: dict[str, Service]) -> bool:
     """A service can read DRAINING after its cluster has been deleted."""
     draining = (each for each in batch if services.get(each.name, {}).get("status") == "DRAINING")
     is_suspect = any(each.deleted_at is None or run.now - each.deleted_at > 30 for each in draining)
@@ -72,7 +72,7 @@ def _is_cluster_gone(run: Run, batch: list[Deletion], services: dict[str, Json])
     return absence.is_believable(run, f"cluster/{run.cluster}", is_missing=is_missing) and is_missing
 
 
-def _advance(run: Run, deletion: Deletion, service: Json | None) -> None:
+def _advance(run: Run, deletion: Deletion, service: Service | None) -> None:
     owned = run.state.services.get(deletion.name)
     if not absence.is_believable(run, deletion.resource, is_missing=service is None):
         return
@@ -97,7 +97,7 @@ def _advance(run: Run, deletion: Deletion, service: Json | None) -> None:
             _set_status(run, deletion, f"DRAINING: {service['runningCount']} running")
 
 
-def _delete(run: Run, deletion: Deletion, service: Json) -> None:
+def _delete(run: Run, deletion: Deletion, service: Service) -> None:
     if deletion.evicted:  # Claimed first, so that no stack can adopt it at the same moment.
         is_ours = run.store.claims.claim(run.cluster, deletion.resource, run.stack) == run.stack
     else:
@@ -133,7 +133,7 @@ def _block(run: Run, deletion: Deletion, problem: Problem) -> None:
     change_list.report_blocker(run, problem)
 
 
-def _leave(run: Run, deletion: Deletion, service: Json) -> None:
+def _leave(run: Run, deletion: Deletion, service: Service) -> None:
     deletion.leave_alone()
     run.warn(ownership.not_owned(deletion.resource, was_owned=not deletion.evicted))
     own_revisions.spare(run, service.get("taskDefinition", ""))

@@ -4,7 +4,7 @@ from ebbtide.aws import ecs
 from ebbtide.aws.calls import batches
 from ebbtide.decisions.live import is_active
 from ebbtide.decisions.ownership import is_same_service, tagged_owner
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Service
 from ebbtide.resources import absence, change_list
 from ebbtide.runtime.run import Run
 
@@ -20,7 +20,7 @@ def disown_services(run: Run) -> bool:
     return not run.state.services
 
 
-def _disown_service(run: Run, name: str, service: Json | None) -> None:
+def _disown_service(run: Run, name: str, service: Service | None) -> None:
     is_same = service and is_active(service) and is_same_service(service, run.state.services[name].created_at)
     # One without the tags may be the work of a step that died.
     if service and is_same and tagged_owner(service) in (run.owner, None):

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from ebbtide.aws import ecs
 from ebbtide.decisions import live, undo
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Service
 from ebbtide.model.errors import AwsError
 from ebbtide.model.journal import Rollout
 from ebbtide.resources.services.rollouts import set_status
@@ -13,7 +13,7 @@ from ebbtide.runtime.run import Run
 _PATIENCE_SECONDS = 120
 
 
-def leave_to_ecs(run: Run, back: Rollout, forward: Rollout, service: Json) -> bool:
+def leave_to_ecs(run: Run, back: Rollout, forward: Rollout, service: Service) -> bool:
     """True while ECS is expected to make the earlier deployment PRIMARY again. Settings go back after that."""
     deployment = live.primary(service) or {}
     if not forward.is_new_deployment or deployment.get("id") != forward.deployment_id:

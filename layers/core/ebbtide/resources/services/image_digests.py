@@ -4,7 +4,7 @@ import re
 
 from ebbtide.aws import ecs
 from ebbtide.model._codes import Code
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import ServiceRevision
 from ebbtide.model.errors import AwsError, Pause
 from ebbtide.model.journal import Journal
 from ebbtide.model.result import Problem
@@ -50,7 +50,7 @@ def _redeployed(journal: Journal) -> dict[str, tuple[str, str]]:
     return pairs
 
 
-def _digests(revision: Json) -> dict[tuple[str, str], str]:
+def _digests(revision: ServiceRevision) -> dict[tuple[str, str], str]:
     """Return the digests by container and image. ECS records none where `versionConsistency` is disabled."""
     pinned = (each for each in revision.get("containerImages", []) if each.get("imageDigest"))
     return {(each.get("containerName", ""), each.get("image", "")): each["imageDigest"] for each in pinned}

@@ -11,6 +11,7 @@ from ebbtide.decisions.diagnosis import diagnose_task, event_problems, patience_
 from ebbtide.decisions.ownership import Owner, is_own_service
 from ebbtide.decisions.redaction import environment_values, redact
 from ebbtide.decisions.service_changes import drift_of
+from ebbtide.model._ecs import Service
 from ebbtide.model.base import Json
 from ebbtide.model.events import DriftDetected, ServiceEvent, ServiceUnhealthy
 from ebbtide.model.journal import Failure
@@ -30,7 +31,7 @@ class _Look:
     cluster: str
     claim: Claim
     owned: OwnedService
-    service: Json
+    service: Service
     deployment_id: str
     at: float
 
@@ -126,12 +127,12 @@ def _is_episode_open(claim: Claim, look: _Look) -> bool:
     return _last_steady_at(look.service) < claim.trouble_at or look.at - claim.trouble_at < _CALM_SECONDS
 
 
-def _last_steady_at(service: Json) -> float:
+def _last_steady_at(service: Service) -> float:
     times = (event["createdAt"] for event in service.get("events", []) if says_steady(event))
     return float(max(times, default=0))
 
 
-def _diagnosis(service: Json, unplaced: list[Problem], failures: list[Failure]) -> list[Problem]:
+def _diagnosis(service: Service, unplaced: list[Problem], failures: list[Failure]) -> list[Problem]:
     """One problem of each kind, with its evidence."""
     kinds = {problem.code: problem for problem in [*unplaced, *(failure.problem for failure in failures)]}
     hidden = environment_values(ecs.describe_task_definition(service["taskDefinition"]))

@@ -4,6 +4,7 @@ from ebbtide.decisions import live
 from ebbtide.decisions._resets import displaced_by
 from ebbtide.decisions.comparison import covers
 from ebbtide.decisions.service_changes import _REBALANCING, _may_rebalance
+from ebbtide.model._ecs import Service
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Rollout
 from ebbtide.model.records import Baseline, Write
@@ -14,7 +15,7 @@ _LOOK_BACK_SECONDS = 300
 _KEPT_DEPLOYMENTS = 10
 
 
-def record_found(run: Run, rollout: Rollout, service: Json) -> None:
+def record_found(run: Run, rollout: Rollout, service: Service) -> None:
     """What a rollback would return to."""
     owned = run.state.services[rollout.name]
     owned.launch_type = service.get("launchType", owned.launch_type)
@@ -30,7 +31,7 @@ def record_found(run: Run, rollout: Rollout, service: Json) -> None:
     rollout.found_short = is_serving and not live.is_settled(service)
 
 
-def record_write(run: Run, rollout: Rollout, service: Json, written: list[str]) -> None:
+def record_write(run: Run, rollout: Rollout, service: Service, written: list[str]) -> None:
     """`service` is ECS's reply. Later reads are held against it, to tell the stale ones."""
     owned = run.state.services[rollout.name]
     rollout.deployment_id = (live.primary(service) or {}).get("id") if live.controller(service) == "ECS" else None
@@ -49,7 +50,7 @@ def record_write(run: Run, rollout: Rollout, service: Json, written: list[str]) 
     owned.deployments = list(dict.fromkeys(live.deployment_ids(service) + owned.deployments))[:_KEPT_DEPLOYMENTS]
 
 
-def record_rolling(run: Run, rollout: Rollout, service: Json, written: list[str]) -> None:
+def record_rolling(run: Run, rollout: Rollout, service: Service, written: list[str]) -> None:
     """Every write is made. From here on the rollout is only watched."""
     was_settled = rollout.found_healthy and not rollout.found_short
     was_sound = was_settled and (run.state.services[rollout.name].verified or rollout.adopt)
@@ -67,7 +68,7 @@ def record_rolling(run: Run, rollout: Rollout, service: Json, written: list[str]
     set_status(run, rollout, f"{verb} {rollout.deployment_id} of {revision}" if rollout.deployment_id else "applied")
 
 
-def _echo(service: Json, written: list[str]) -> Json:
+def _echo(service: Service, written: list[str]) -> Json:
     settings = live.settings_of(service)
     return {name: settings.get(name) for name in written if name not in ("tags", "forceNewDeployment")}
 
@@ -85,7 +86,7 @@ def _record_applied(run: Run, rollout: Rollout, echo: Json) -> None:
     owned.depends_on = rollout.depends_on
 
 
-def _record_rebalancing(run: Run, rollout: Rollout, service: Json) -> None:
+def _record_rebalancing(run: Run, rollout: Rollout, service: Service) -> None:
     """Only rebalancing that a run has switched off, or created a service without, may be switched on again."""
     owned = run.state.services[rollout.name]
     was_on = rollout.found is not None and rollout.found.settings.get(_REBALANCING) == "ENABLED"

@@ -3,7 +3,7 @@
 from ebbtide.decisions import pacing
 from ebbtide.decisions.verdict import out_of_time
 from ebbtide.model._codes import Code
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Service
 from ebbtide.model.errors import Failed, Stop, Superseded
 from ebbtide.model.journal import Rollout
 from ebbtide.model.result import Problem
@@ -71,7 +71,7 @@ def fail(run: Run, *endings: tuple[Rollout, Stop]) -> None:
             run.report(Problem(code=Code.ROLLBACK_FAILED, resource=rollout.resource, evidence=evidence, remedy=remedy))
 
 
-def explained(run: Run, rollout: Rollout, service: Json | None, problems: list[Problem]) -> Failed:
+def explained(run: Run, rollout: Rollout, service: Service | None, problems: list[Problem]) -> Failed:
     if not run.has_time_to_spare:  # When hundreds of services fail at once, the first ones' logs must do.
         return Failed(*problems)
     failures = list(rollout.failures.values())
@@ -79,7 +79,7 @@ def explained(run: Run, rollout: Rollout, service: Json | None, problems: list[P
     return Failed(*(with_evidence(problem, failures, service=service, targets_seen=seen) for problem in problems))
 
 
-def check_deadline(run: Run, unfinished: list[Rollout], services: dict[str, Json]) -> None:
+def check_deadline(run: Run, unfinished: list[Rollout], services: dict[str, Service]) -> None:
     """Going back, a service that had to wait for its turn still gets its write, however late."""
     if not run.past_deadline:
         return
@@ -93,7 +93,7 @@ def check_deadline(run: Run, unfinished: list[Rollout], services: dict[str, Json
     fail(run, *endings)
 
 
-def deleted_meanwhile(rollout: Rollout, service: Json | None) -> Failed:
+def deleted_meanwhile(rollout: Rollout, service: Service | None) -> Failed:
     evidence = f"The service is {service['status'] if service else 'MISSING'}: something else deleted it."
     remedy = "Find out what deleted it. Deploying again creates it."
     return Failed(Problem(code=Code.SERVICE_DELETED, resource=rollout.resource, evidence=evidence, remedy=remedy))

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from ebbtide.decisions import live
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Service
 from ebbtide.model.result import Problem, Serving
 from ebbtide.runtime.run import Run
 
 
-def note_serving(run: Run, service: Json) -> None:
+def note_serving(run: Run, service: Service) -> None:
     """What takes traffic is the deployment with the most tasks, which need not be the newest."""
     busiest = max(service.get("deployments", []), key=lambda each: each["runningCount"], default=service)
     arn = busiest.get("taskDefinition")
@@ -21,13 +21,13 @@ def note_serving(run: Run, service: Json) -> None:
     )
 
 
-def replace_serving(run: Run, services: Iterable[Json]) -> None:
+def replace_serving(run: Run, services: Iterable[Service]) -> None:
     run.journal.serving = {}
     for service in services:
         note_serving(run, service)
 
 
-def say_what_runs(problem: Problem, service: Json | None) -> None:
+def say_what_runs(problem: Problem, service: Service | None) -> None:
     """Complete the problem of a service that did not return with what ECS shows of it now."""
     opening = problem.evidence.partition(" ECS shows")[0]
     if service is None or not live.is_active(service):

@@ -5,7 +5,7 @@ from itertools import islice
 from ebbtide.aws import calls, ecs
 from ebbtide.decisions import live
 from ebbtide.decisions._service_health import may_have_lost_tasks
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Service, Task
 from ebbtide.model.errors import Gone
 from ebbtide.model.journal import Rollout
 from ebbtide.runtime.run import Run
@@ -17,7 +17,7 @@ _MOST_LISTINGS = 40
 _MOST_PAGES = 25
 
 
-def unexamined_tasks(run: Run, watched: list[Rollout], services: dict[str, Json]) -> list[Json]:
+def unexamined_tasks(run: Run, watched: list[Rollout], services: dict[str, Service]) -> list[Task]:
     """Return stopped and stopping tasks that the run has not dealt with. Some may be other services'."""
     listed = watched
     arns = _list_whole_cluster(run, len(watched)) if len(watched) > _FEW_SERVICES else None
@@ -38,18 +38,18 @@ def forget_examined(run: Run) -> None:
     run.journal.examined_tasks = []
 
 
-def awaits_listing(rollout: Rollout, service: Json) -> bool:
+def awaits_listing(rollout: Rollout, service: Service) -> bool:
     """Say whether the service may have lost a task that no listing can have shown yet."""
     return rollout.listed_at < live.last_activity(service) and is_suspect(rollout, service)
 
 
-def is_suspect(rollout: Rollout, service: Json) -> bool:
+def is_suspect(rollout: Rollout, service: Service) -> bool:
     """A service that is scaled to zero replaces no task, so its events would not show that one had crashed."""
     is_emptied = service["desiredCount"] == 0 and rollout.least_count is not None
     return is_emptied or may_have_lost_tasks(service, rollout.watched_from)
 
 
-def _is_worth_listing(rollout: Rollout, service: Json) -> bool:
+def _is_worth_listing(rollout: Rollout, service: Service) -> bool:
     has_news = rollout.listed_at < live.last_activity(service) + LISTING_LAG_SECONDS or not live.is_at_count(service)
     return has_news and is_suspect(rollout, service)
 

@@ -6,7 +6,7 @@ from ebbtide.decisions._service_health import may_have_lost_tasks, task_starts
 from ebbtide.decisions.comparison import covers
 from ebbtide.decisions.diagnosis import diagnose_task, patience_of
 from ebbtide.model._codes import Code
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Service, ServiceDeployment
 from ebbtide.model.errors import Failed, Stop, Superseded
 from ebbtide.model.journal import Failure, Rollout
 from ebbtide.model.result import Problem
@@ -39,7 +39,7 @@ def watch(run: Run) -> Next:
     return result
 
 
-def _look(run: Run, watched: list[Rollout]) -> tuple[dict[str, Json], bool]:
+def _look(run: Run, watched: list[Rollout]) -> tuple[dict[str, Service], bool]:
     """Return the services as read, and whether any read was too old to judge by."""
     services = ecs.describe_services(run.cluster, [each.name for each in watched])
     fresh = [
@@ -58,7 +58,7 @@ def _look(run: Run, watched: list[Rollout]) -> tuple[dict[str, Json], bool]:
     return services, len(fresh) < len(watched)
 
 
-def _reopen(run: Run, rollout: Rollout, service: Json) -> bool:
+def _reopen(run: Run, rollout: Rollout, service: Service) -> bool:
     """Begin to watch an unchanged service that has lost a task during the run. Return whether it is watched."""
     rollout.watched_from = run.journal.locked_at or run.now
     has_lost_tasks = not live.is_at_count(service) or is_suspect(rollout, service)
@@ -67,7 +67,7 @@ def _reopen(run: Run, rollout: Rollout, service: Json) -> bool:
     return rollout.phase == "rolling"
 
 
-def _gather_stopped_tasks(run: Run, watched: list[Rollout], services: dict[str, Json]) -> None:
+def _gather_stopped_tasks(run: Run, watched: list[Rollout], services: dict[str, Service]) -> None:
     by_deployment = {each.deployment_id: each for each in watched}
     # A listing of the whole cluster also has tasks of services whose turn to be looked at comes later.
     later = {f"service:{each.name}" for each in run.journal.active if each.phase != "failed"}
@@ -97,7 +97,7 @@ def _show(run: Run, problem: Problem) -> None:
     run.note(problem.resource, f"{problem.code}: {run.redacted(problem.evidence)}")
 
 
-def _deployment_records(run: Run, watched: list[Rollout], services: dict[str, Json]) -> dict[str, Json]:
+def _deployment_records(run: Run, watched: list[Rollout], services: dict[str, Service]) -> dict[str, ServiceDeployment]:
     arns = []
     for rollout in watched:
         service = services[rollout.name]
@@ -111,7 +111,7 @@ def _deployment_records(run: Run, watched: list[Rollout], services: dict[str, Js
     return ecs.describe_deployment_records(arns)
 
 
-def _examine(run: Run, rollout: Rollout, service: Json | None, record: Json | None) -> Stop | None:
+def _examine(run: Run, rollout: Rollout, service: Service | None, record: ServiceDeployment | None) -> Stop | None:
     """Move the rollout on, or say why it ends."""
     if service is None or not live.is_active(service):
         return rollouts.deleted_meanwhile(rollout, service)
@@ -125,12 +125,12 @@ def _examine(run: Run, rollout: Rollout, service: Json | None, record: Json | No
     return None
 
 
-def _is_still_ours(run: Run, rollout: Rollout, service: Json) -> bool:
+def _is_still_ours(run: Run, rollout: Rollout, service: Service) -> bool:
     is_same = ownership.is_same_service(service, run.state.services[rollout.name].created_at)
     return is_same and (rollout.adopt or ownership.tagged_owner(service) in (None, run.owner))  # New tags may lag.
 
 
-def _judge(run: Run, rollout: Rollout, service: Json, record: Json | None) -> Stop | None:
+def _judge(run: Run, rollout: Rollout, service: Service, record: ServiceDeployment | None) -> Stop | None:
     note_serving(run, service)
     _note_progress(run, rollout, service)
     judgement = verdict.judge(rollout, service, record, run.now)
@@ -158,7 +158,7 @@ def _judge(run: Run, rollout: Rollout, service: Json, record: Json | None) -> St
     return None
 
 
-def _note_progress(run: Run, rollout: Rollout, service: Json) -> None:
+def _note_progress(run: Run, rollout: Rollout, service: Service) -> None:
     rollout.at_count_since = (rollout.at_count_since or run.now) if live.is_settled(service) else None
     if count := service["desiredCount"]:
         rollout.least_count = min(rollout.least_count or count, count)
@@ -186,7 +186,7 @@ def _unproven(run: Run, rollout: Rollout) -> Problem:
     return Problem(code=Code.ALREADY_FAILING, resource=rollout.resource, evidence=evidence, remedy=cause.remedy)
 
 
-def _may_hide_a_failure(run: Run, rollout: Rollout, service: Json) -> bool:
+def _may_hide_a_failure(run: Run, rollout: Rollout, service: Service) -> bool:
     """Say whether ECS has replaced a task whose end no listing has shown. That is waited for once, and not for long."""
     if run.past_deadline:
         return False
@@ -202,7 +202,7 @@ def _may_hide_a_failure(run: Run, rollout: Rollout, service: Json) -> bool:
     return run.now < (rollout.held_until or 0)
 
 
-def _show_progress(run: Run, rollout: Rollout, service: Json, record: Json | None) -> None:
+def _show_progress(run: Run, rollout: Rollout, service: Service, record: ServiceDeployment | None) -> None:
     rollouts.set_status(run, rollout, verdict.progress_text(rollout, service, record))
     for problem in verdict.hindrances(rollout, service):
         if problem.code not in rollout.hindrances and patience_of(problem) in ("deadline", "minutes"):
@@ -210,14 +210,14 @@ def _show_progress(run: Run, rollout: Rollout, service: Json, record: Json | Non
             _show(run, problem)
 
 
-def _sample_target_health(run: Run, rollout: Rollout, service: Json) -> None:
+def _sample_target_health(run: Run, rollout: Rollout, service: Service) -> None:
     """By the verdict the failed targets are draining, and no longer say what was wrong with them."""
     codes = {failure.problem.code for failure in rollout.failures.values()}
     if Code.LOAD_BALANCER_HEALTH_CHECK_FAILED in codes and not rollout.unhealthy_targets and run.has_time_to_spare:
         rollout.unhealthy_targets = unhealthy_targets(service)
 
 
-def _not_read_back(run: Run, rollout: Rollout, service: Json) -> tuple[list[str], list[str]]:
+def _not_read_back(run: Run, rollout: Rollout, service: Service) -> tuple[list[str], list[str]]:
     """ECS can accept an update and keep the old value. The lists that it did not clear, and the other such fields."""
     settings = live.settings_of(service)
     owned = run.state.services[rollout.name]

@@ -16,6 +16,7 @@ from ebbtide.decisions.service_changes import (
     replacement,
 )
 from ebbtide.decisions.verdict import overtaken
+from ebbtide.model._ecs import Service
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Failed, Gone, NameTaken, NotYetVisible, Superseded
 from ebbtide.model.journal import Rollout
@@ -30,7 +31,7 @@ _TASK_SWITCHES = ("enableExecuteCommand", "enableECSManagedTags", "propagateTags
 _CLOCK_SKEW_SECONDS = 2
 
 
-def prepare(run: Run, rollout: Rollout, service: Json | None) -> bool:
+def prepare(run: Run, rollout: Rollout, service: Service | None) -> bool:
     """Record what a write is about to change. False if the service must be looked at again first."""
     if not live.reflects(service, _last_write(run, rollout), run.now) or _is_predecessor(run, rollout, service):
         return False
@@ -55,7 +56,7 @@ def prepare(run: Run, rollout: Rollout, service: Json | None) -> bool:
     return True
 
 
-def write(run: Run, rollout: Rollout, service: Json | None) -> None:
+def write(run: Run, rollout: Rollout, service: Service | None) -> None:
     forward = forward_of(run, rollout)
     was_left_to_ecs = rollout.stopped_at is not None
     if service is None or live.is_gone(service):
@@ -74,7 +75,7 @@ def write(run: Run, rollout: Rollout, service: Json | None) -> None:
         _restore_task_settings(run, rollout, service)
 
 
-def _is_predecessor(run: Run, rollout: Rollout, service: Json | None) -> bool:
+def _is_predecessor(run: Run, rollout: Rollout, service: Service | None) -> bool:
     """After a create whose reply was lost, a stale read may show the stack's earlier service of that name."""
     if service is None or rollout.kind != "create" or rollout.begun_at is None or not live.is_active(service):
         return False
@@ -89,7 +90,7 @@ def _last_write(run: Run, rollout: Rollout) -> Write | None:
     return run.state.services[rollout.name].write
 
 
-def _check_before_write(run: Run, rollout: Rollout, service: Json) -> None:
+def _check_before_write(run: Run, rollout: Rollout, service: Service) -> None:
     """Make sure that an ACTIVE service is the stack's, and that nothing else has deployed to it meanwhile."""
     forward = forward_of(run, rollout)
     is_first_look = rollout.begun_at is None
@@ -112,26 +113,26 @@ def _check_before_write(run: Run, rollout: Rollout, service: Json) -> None:
         record_found(run, rollout, service)
 
 
-def _is_ours(run: Run, forward: Rollout, service: Json) -> bool:
+def _is_ours(run: Run, forward: Rollout, service: Service) -> bool:
     owned = run.state.services[forward.name]
     if forward.adopt and owned.created_at is not None:  # Its tags may not be written, or visible, yet.
         return ownership.is_same_service(service, owned.created_at)
     return ownership.is_own_service(service, owned, run.owner)
 
 
-def _is_newer_than_the_plan(run: Run, rollout: Rollout, service: Json) -> bool:
+def _is_newer_than_the_plan(run: Run, rollout: Rollout, service: Service) -> bool:
     deployment = live.primary(service) or {}
     is_planned_for = deployment.get("id") in rollout.found_deployments
     return not is_planned_for and deployment.get("createdAt", 0) > (run.journal.locked_at or 0)
 
 
-def _is_anothers(rollout: Rollout, service: Json) -> bool:
+def _is_anothers(rollout: Rollout, service: Service) -> bool:
     """After a write whose reply was lost, a new deployment is this run's unless its revision says otherwise."""
     found = rollout.found.settings if rollout.found else {}
     return service.get("taskDefinition") not in (rollout.desired.get("taskDefinition"), found.get("taskDefinition"))
 
 
-def _is_found(rollout: Rollout, service: Json) -> bool:
+def _is_found(rollout: Rollout, service: Service) -> bool:
     """Whether this is the service that was there before the rollout, and not one that it created."""
     return rollout.found_created_at is not None and ownership.is_same_service(service, rollout.found_created_at)
 
@@ -173,11 +174,11 @@ def _plan(run: Run, rollout: Rollout, baseline: Baseline) -> ServiceUpdate:
     )
 
 
-def _baseline(rollout: Rollout, service: Json) -> Baseline:
+def _baseline(rollout: Rollout, service: Service) -> Baseline:
     return Baseline(settings=live.known_settings(service, rollout.applied), applied=rollout.applied, echo=rollout.echo)
 
 
-def _restore_task_settings(run: Run, back: Rollout, service: Json) -> None:
+def _restore_task_settings(run: Run, back: Rollout, service: Service) -> None:
     """ECS's own rollback starts tasks with the service's present switches and tags, so those go back at once."""
     update = _plan(run, back, _baseline(back, service))
     switches = {name: update.arguments[name] for name in update.at_launch if name in _TASK_SWITCHES}
@@ -187,7 +188,7 @@ def _restore_task_settings(run: Run, back: Rollout, service: Json) -> None:
         ecs.retag(service["serviceArn"], update.put_tags, update.remove_tags)
 
 
-def _arguments_to_return(run: Run, back: Rollout, update: ServiceUpdate, service: Json) -> Json:
+def _arguments_to_return(run: Run, back: Rollout, update: ServiceUpdate, service: Service) -> Json:
     """Going back, no plan can refuse. So send as much as ECS may take, and name what stays."""
     if "deploymentController" in update.arguments and forbidden_by_controller(update, service):
         del update.arguments["deploymentController"]
@@ -199,7 +200,7 @@ def _arguments_to_return(run: Run, back: Rollout, update: ServiceUpdate, service
     return update.arguments | ({"networkConfiguration": {}} if leaves_awsvpc else {})
 
 
-def _update(run: Run, rollout: Rollout, service: Json) -> None:
+def _update(run: Run, rollout: Rollout, service: Service) -> None:
     forward = forward_of(run, rollout)
     update = _plan(run, rollout, _baseline(rollout, service))
     arguments = _arguments_to_return(run, rollout, update, service) if forward else dict(update.arguments)
@@ -222,7 +223,7 @@ def _update(run: Run, rollout: Rollout, service: Json) -> None:
     record_rolling(run, rollout, service, sorted({*rollout.fields, *arguments}))
 
 
-def _must_restart(rollout: Rollout, forward: Rollout | None, service: Json) -> bool:
+def _must_restart(rollout: Rollout, forward: Rollout | None, service: Service) -> bool:
     deployment = live.primary(service) or {}
     if forward is None:
         return rollout.force and deployment.get("id") in rollout.found_deployments

@@ -9,7 +9,7 @@ from ebbtide.decisions.live import STALE_SECONDS, family_of, is_active, short_na
 from ebbtide.decisions.ownership import tagged_owner
 from ebbtide.decisions.refusals import unavailable
 from ebbtide.decisions.task_definitions import roles_of
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import TaskDefinition
 from ebbtide.model.errors import Pause
 from ebbtide.model.records import OwnedFamily
 from ebbtide.model.result import Problem
@@ -23,7 +23,7 @@ def resource_of(arn: str) -> str:
     return f"task-definition/{short_name(arn)}"
 
 
-def read(run: Run, reference: str) -> Json | None:
+def read(run: Run, reference: str) -> TaskDefinition | None:
     """Describe a revision that should exist. ECS has no not-found code for one, so a miss is tried once more."""
     run.check_time()
     return ecs.describe_task_definition(reference) or ecs.describe_task_definition(reference)

@@ -1,7 +1,7 @@
 """Which task definition revision each name in a request stands for."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, cast
 
 from ebbtide.aws import ecs
 from ebbtide.decisions.comparison import tag_changes
@@ -11,6 +11,7 @@ from ebbtide.decisions.ownership import tagged_owner
 from ebbtide.decisions.releases import Target
 from ebbtide.decisions.task_definitions import definition_differences, is_registered_as
 from ebbtide.model._codes import Code
+from ebbtide.model._ecs import Service, TaskDefinition
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Revision
 from ebbtide.model.result import Change, FieldChange, Problem
@@ -43,7 +44,7 @@ class Resolution:
     problems: list[Problem] = field(default_factory=list)
 
 
-def resolve_revisions(run: Run, target: Target, services: dict[str, Json]) -> Resolution:
+def resolve_revisions(run: Run, target: Target, services: dict[str, Service]) -> Resolution:
     """`services` are the ACTIVE ones."""
     request = target.request
     resolution = Resolution()
@@ -62,10 +63,10 @@ def resolve_revisions(run: Run, target: Target, services: dict[str, Json]) -> Re
         in_use = [arn for arn in running.get(family, []) if arn and family_of(arn) == family]
         resolution.by_reference[family] = _reuse_or_register(run, definition, in_use + known.get(family, []))
     for reference in sorted(running.keys() - resolution.by_reference.keys()):
-        others: list[Json] = []
+        others: list[TaskDefinition] = []
         described = describe_revision(run, reference) if ":" in reference else _newest_usable(run, reference, others)
         if described is None and run.record.action == "rollback" and (stored := stored_definition(run, reference)):
-            described = stored | {"taskDefinitionArn": reference, "status": "INACTIVE"}
+            described = cast(TaskDefinition, stored | {"taskDefinitionArn": reference, "status": "INACTIVE"})
         if described is None:
             absent = _missing(reference, "ECS has no such revision that this stack may use.")
             resolution.problems.append(_only_others(reference, others) if others else absent)
@@ -129,7 +130,7 @@ def _reuse_or_register(run: Run, definition: Json, candidates: list[str]) -> Res
     return resolved
 
 
-def _newest_usable(run: Run, family: str, others: list[Json]) -> Json | None:
+def _newest_usable(run: Run, family: str, others: list[TaskDefinition]) -> TaskDefinition | None:
     """Stacks share families, and another stack's revision is no part of this one. Those passed over go in `others`."""
     for arn in ecs.list_revisions(family):
         described = describe_revision(run, arn)
@@ -151,7 +152,7 @@ def _missing(reference: str, evidence: str) -> Problem:
     return Problem(code=Code.TASK_DEFINITION_MISSING, resource=resource, evidence=evidence, remedy=remedy)
 
 
-def _only_others(family: str, revisions: list[Json]) -> Problem:
+def _only_others(family: str, revisions: list[TaskDefinition]) -> Problem:
     stacks = listed(dict.fromkeys(owner.stack for owner in map(tagged_owner, revisions) if owner))
     newest = short_name(revisions[0]["taskDefinitionArn"])
     problem = _missing(family, f"Every ACTIVE revision of {family} belongs to another stack ({stacks}).")

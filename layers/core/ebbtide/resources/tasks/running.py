@@ -13,6 +13,7 @@ from ebbtide.decisions.diagnosis import RULE_BY_CODE, diagnose
 from ebbtide.decisions.live import STALE_SECONDS, short_name
 from ebbtide.decisions.one_off import judge_task, may_have_run, may_place_later, may_start_again
 from ebbtide.model._codes import Code
+from ebbtide.model._ecs import Task
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Failed, Gone, NotYetVisible
 from ebbtide.model.journal import OneOffTask, _Setback
@@ -168,7 +169,7 @@ def _has_succeeded(run: Run, task: OneOffTask, entry: Json) -> bool:
     return False
 
 
-def _unfinished(run: Run, task: OneOffTask, found: list[Json], status: str) -> Problem:
+def _unfinished(run: Run, task: OneOffTask, found: list[Task], status: str) -> Problem:
     """A task that has begun its work is never cut off: half a migration is worse than a slow one."""
     unstarted = [each for each in found if not may_have_run(each) and each["lastStatus"] != "STOPPED"]
     for each in unstarted:

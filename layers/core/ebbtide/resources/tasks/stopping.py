@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ebbtide.aws import ecs
 from ebbtide.decisions import live
 from ebbtide.decisions.refusals import refusal
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Task
 from ebbtide.model.errors import AwsError
 from ebbtide.model.request import Request
 from ebbtide.resources import absence, change_list
@@ -13,14 +13,14 @@ from ebbtide.resources.tasks import task_listing
 from ebbtide.runtime.run import Run
 
 
-def stop_own_tasks(run: Run) -> list[Json]:
+def stop_own_tasks(run: Run) -> list[Task]:
     """Stop the stack's one-off tasks, and return those that are on their way down."""
     tasks = task_listing.own_tasks(run)
     run.state.tasks_open = [task["taskArn"] for task in tasks] or None
     return [task for task in tasks if _stop(run, task)]
 
 
-def _stop(run: Run, task: Json) -> bool:
+def _stop(run: Run, task: Task) -> bool:
     resource = f"task/{live.short_name(task['taskArn'])}"
     if task["desiredStatus"] != "STOPPED":
         with run.working_on(resource):
@@ -35,7 +35,7 @@ def _stop(run: Run, task: Json) -> bool:
     return True
 
 
-def service_tasks(run: Run, staying: set[str], failed_request: Callable[[], Request | None]) -> list[Json]:
+def service_tasks(run: Run, staying: set[str], failed_request: Callable[[], Request | None]) -> list[Task]:
     """Return the tasks of deleted services that have not STOPPED. Until then they hold roles and addresses."""
     journal = run.journal
     if journal.lingering_tasks is None:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import count
+from typing import Any
 
 from ebbtide.aws import ecs
-from ebbtide.model.base import Json
+from ebbtide.model._ecs import Task
 from ebbtide.model.errors import Gone
 from ebbtide.resources import absence
 from ebbtide.runtime.run import Run
@@ -16,17 +17,17 @@ _DESIRED_STATUSES = ("RUNNING", "STOPPED")
 """In this order, so that a task that is told to stop between the two listings shows in one of them."""
 
 
-def service_of(task: Json) -> str | None:
-    group: str = task.get("group", "")
+def service_of(task: Task) -> str | None:
+    group = task.get("group", "")
     return group.removeprefix("service:") if group.startswith("service:") else None
 
 
-def unstopped(run: Run, most_pages: int | None = None, **filters: str) -> tuple[list[Json], bool]:
+def unstopped(run: Run, most_pages: int | None = None, **filters: str) -> tuple[list[Task], bool]:
     """Return the listed tasks that have not stopped, and whether the listing was read to its end.
 
     Pages are remembered, so that the step can pause. A step that looks again calls `forget_reads` first.
     """
-    tasks: list[Json] = []
+    tasks: list[Task] = []
     token = None
     for page in count(1):
         found, token = run.remember(f"read tasks {filters} {page}", partial(_read_page, run, filters, token))
@@ -40,13 +41,13 @@ def forget_reads(run: Run) -> None:
     run.forget("read ")
 
 
-def of_services(run: Run, families: dict[str, set[str]]) -> list[Json]:
+def of_services(run: Run, families: dict[str, set[str]]) -> list[Task]:
     """Return the tasks of these services that have not stopped. `families` holds each service's, by its name."""
     tasks = (task for status in _DESIRED_STATUSES for task in _candidates(run, families, status))
     return list({task["taskArn"]: task for task in tasks if service_of(task) in families}.values())
 
 
-def _candidates(run: Run, families: dict[str, set[str]], status: str) -> Iterator[Json]:
+def _candidates(run: Run, families: dict[str, set[str]], status: str) -> Iterator[Task]:
     # One listing of the cluster is cheapest, until it has cost as much as asking for each service would.
     with suppress(Gone):
         tasks, is_whole = unstopped(run, 1 + len(families) // 2, desiredStatus=status)
@@ -61,14 +62,16 @@ def _candidates(run: Run, families: dict[str, set[str]], status: str) -> Iterato
                     yield from unstopped(run, desiredStatus=status, family=family)[0]
 
 
-def _read_page(run: Run, filters: dict[str, str], token: str | None) -> tuple[list[Json], str | None]:
+def _read_page(run: Run, filters: dict[str, str], token: str | None) -> tuple[list[Any], str | None]:
+    """Return a page of tasks, cut down to what the journal keeps, and the token for the next page."""
     page = {"nextToken": token} if token else {}
     reply = ecs.call("ListTasks", cluster=run.cluster, maxResults=100, **filters, **page)
     tasks = (task for task in ecs.describe_tasks(run.cluster, reply["taskArns"]) if task["lastStatus"] != "STOPPED")
-    return [{key: task[key] for key in _KEPT_FIELDS if key in task} for task in tasks], reply.get("nextToken")
+    kept = [{key: value for key, value in task.items() if key in _KEPT_FIELDS} for task in tasks]
+    return kept, reply.get("nextToken")
 
 
-def own_tasks(run: Run) -> list[Json]:
+def own_tasks(run: Run) -> list[Task]:
     """The stack's one-off tasks that have not stopped. A listing hides those that are shutting down."""
     # A teardown does not trust the record, since a task that it missed would keep the cluster for good.
     if run.state.tasks_open is None and run.record.action != "teardown":
