@@ -75,6 +75,15 @@ def test_each_reason_for_having_no_verdict_has_its_own_error(sandbox):
     assert sandbox.executions() == []
 
 
+def test_bad_credentials_are_named_as_such_in_a_users_own_function(sandbox, monkeypatch):
+    monkeypatch.setenv("AWS_LAMBDA_FUNCTION_NAME", "release-bot")
+    monkeypatch.setenv("EBBTIDE_INSTALLATION", "ebbtide")
+    refuse(sandbox, "SendMessage", "ExpiredToken")
+
+    with pytest.raises(ConfigurationError, match="does not accept your credentials"):
+        Client().freeze("shop")
+
+
 def test_a_wait_that_breaks_can_be_taken_up_by_another_client(sandbox):
     lift = refuse(sandbox, "GetObject", "ExpiredToken")
 

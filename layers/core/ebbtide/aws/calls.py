@@ -140,8 +140,9 @@ def _translate(operation: str, response: Json) -> Exception:
 
 def _is_passing(code: str, message: str) -> bool:
     if code.startswith(_CREDENTIAL_CODES):
-        # A function's credentials and clock are AWS's own. Anyone else must be told to sign in again.
-        return "AWS_LAMBDA_FUNCTION_NAME" in os.environ
+        # The credentials and clock of Ebbtide's functions are AWS's own, and only those functions have this variable.
+        # Anyone else, even in a Lambda function, must be told that their credentials are no good.
+        return "EBBTIDE_STEP_SECONDS" in os.environ
     is_denial = code.startswith(_DENIAL_CODES) or "not authorized to perform" in message
     return code.startswith(_PASSING_CODES) or (not is_denial and bool(_PASSING_MESSAGE.search(message)))
 
