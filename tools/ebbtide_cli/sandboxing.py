@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ebbtide_sandbox import Sandbox
     from ebbtide_sandbox.scenario import Scenario
 
-_EXTRA = ("moto", "samtranslator", "time_machine", "greenlet", "aws_lambda_powertools")
+_EXTRA = ("moto", "samtranslator", "time_machine", "greenlet", "croniter", "aws_lambda_powertools")
 _ENVIRONMENT = {
     "AWS_ACCESS_KEY_ID": "sandbox",
     "AWS_SECRET_ACCESS_KEY": "sandbox",
