@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import fields
 
 import pytest
 
@@ -23,7 +24,7 @@ def test_each_module_is_the_handler_of_one_function():
 
 
 def test_functions_get_exactly_the_settings_that_they_read():
-    assert GLOBALS["Environment"]["Variables"].keys() == {f"EBBTIDE_{name.upper()}" for name in Settings._fields}
+    assert GLOBALS["Environment"]["Variables"].keys() == {f"EBBTIDE_{each.name.upper()}" for each in fields(Settings)}
 
 
 def test_no_function_can_outlast_the_wait_for_a_dead_runs_lock():

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from botocore.exceptions import ParamValidationError
 
@@ -185,7 +185,8 @@ def _namespaces(names: list[str]) -> dict[str, Json]:
     return {name: {} for name in names if name.lower() in known}
 
 
-class _LookUp(NamedTuple):
+@dataclass(frozen=True)
+class _LookUp:
     fetch: Callable[[list[str]], dict[str, Json]]
     batch_size: int
     is_worth_waiting_for: bool = True

@@ -5,7 +5,8 @@ A YAML loader would guess types (`no`, `0755`, `1.10`) before anyone knows the f
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import yaml
 
@@ -31,7 +32,8 @@ _USUAL_CAUSES = {
 _QUOTE_IT = "Correct it there. Check the indentation, and quote text that holds ': ', ' #', braces or brackets."
 
 
-class _Node(NamedTuple):
+@dataclass(frozen=True)
+class _Node:
     value: Any
     values: int
     """With `characters`, what an alias to this node adds to the document."""

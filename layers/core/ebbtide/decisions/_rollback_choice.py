@@ -5,7 +5,7 @@ rollback has moved away from is *escaped*, until a deploy brings it back.
 """
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ebbtide.decisions.comparison import digest, is_equivalent
 from ebbtide.decisions.task_definitions import definition_digest
@@ -20,7 +20,8 @@ FOUND = "-found"
 """Added to an adopting run's id, it names the release of what that run found."""
 
 
-class OpenDeploy(NamedTuple):
+@dataclass(frozen=True)
+class OpenDeploy:
     """A deploy that was sent before a rollback, and had not ended when the rollback was sent."""
 
     run_id: str

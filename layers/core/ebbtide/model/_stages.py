@@ -1,6 +1,7 @@
 """The stages of a run. A test holds both state machines against this table, order included."""
 
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 Stage = Literal[
     "join",
@@ -24,7 +25,8 @@ Stage = Literal[
 ]
 
 
-class StageRule(NamedTuple):
+@dataclass(frozen=True)
+class StageRule:
     machines: tuple[str, ...]
     rolls_back: bool = False
     """A failure here undoes what the run has changed."""

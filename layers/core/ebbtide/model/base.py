@@ -21,7 +21,6 @@ class Document(BaseModel):
         validate_by_name=True,
         serialize_by_alias=True,
         hide_input_in_errors=True,  # Input may hold environment values, and errors reach the logs.
-        defer_build=True,  # A cold start pays only for the models that its step uses.
     )
 
     def to_json(self) -> Json:

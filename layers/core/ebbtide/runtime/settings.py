@@ -1,12 +1,14 @@
 """The installation, as the template describes it to each function."""
 
 import os
-from typing import NamedTuple
+from dataclasses import dataclass, fields
+from typing import Any
 
 from ebbtide.store import Store
 
 
-class Settings(NamedTuple):
+@dataclass(frozen=True)
+class Settings:
     installation: str
     table: str
     bucket: str
@@ -19,8 +21,9 @@ class Settings(NamedTuple):
 
     @classmethod
     def load(cls) -> "Settings":
-        texts = cls._make(os.environ[f"EBBTIDE_{name.upper()}"] for name in cls._fields)
-        return texts._replace(step_seconds=int(texts.step_seconds))
+        values: dict[str, Any] = {each.name: os.environ[f"EBBTIDE_{each.name.upper()}"] for each in fields(cls)}
+        values["step_seconds"] = int(values["step_seconds"])
+        return cls(**values)
 
     @property
     def store(self) -> Store:

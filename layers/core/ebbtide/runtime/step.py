@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
@@ -24,7 +24,8 @@ _GRACE_SECONDS = 900
 """How long AWS may keep a step from working before the run gives up, once its deadline has passed."""
 
 
-class Next(NamedTuple):
+@dataclass(frozen=True)
+class Next:
     """What a step tells its state machine. `Next()` goes on at once with whichever stage is pending."""
 
     is_done: bool = False

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any, get_args
 
+import chardet
+
 from ebbtide.decisions.intake.findings import ROOT, Findings, child, nearest, shown
 from ebbtide.decisions.intake.scalars import Spelled, wrong_type
 from ebbtide.model._codes import Code
@@ -77,8 +79,6 @@ def decode(data: bytes | str) -> str:
 
 
 def _decode_bytes(data: bytes) -> str:
-    import chardet  # Most steps load this module and read no bytes, so their cold starts are spared it.
-
     # Padding would make a short file look binary. Trimming it can halve a character, which chardet accepts only in a
     # sample that it has cut short itself.
     sample = data.rstrip(_PADDING.encode()) + b"\n\n"
