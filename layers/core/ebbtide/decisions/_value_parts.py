@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -27,12 +26,14 @@ _PATTERNS_BY_SIGN = {
     " ": (r"\b(?:Bearer|Basic) (\S++)",),
 }
 """A large request has hundreds of thousands of values, and most show none of the signs."""
-_WORD = r"[A-Za-z0-9_+-]{12,}"
-_URL = r"""://[^\s/?#]*+(([^\s?#'"]*+)\??([^\s#'"]*+))"""
+_COMPILED_BY_SIGN = {re.compile(sign): list(map(re.compile, each)) for sign, each in _PATTERNS_BY_SIGN.items()}
+_SEPARATOR = re.compile("[:=, ]")
+_WORD = re.compile(r"[A-Za-z0-9_+-]{12,}")
+_DIGITS_AMONG_LETTERS = re.compile(r"[0-9][A-Za-z].*?[0-9][A-Za-z]")
+_URL = re.compile(r"""://[^\s/?#]*+(([^\s?#'"]*+)\??([^\s#'"]*+))""")
 _SHORTEST_PATH = 8
 _SHORTEST_SEGMENT = 16
 """Shorter ones, such as `/api/v1` or `notifications`, are in many a line that has nothing to do with the value."""
-_compiled = cache(re.compile)
 
 
 def parts_of(value: str) -> Iterator[str]:
@@ -43,21 +44,21 @@ def parts_of(value: str) -> Iterator[str]:
             yield from parts_of(member)
         return
     yield from value.splitlines()
-    if not _compiled("[:=, ]").search(value):
+    if not _SEPARATOR.search(value):
         return
-    for sign, patterns in _PATTERNS_BY_SIGN.items():
-        for pattern in patterns if _compiled(sign).search(value) else ():
-            for match in _compiled(pattern).finditer(value):
+    for sign, patterns in _COMPILED_BY_SIGN.items():
+        for pattern in patterns if sign.search(value) else ():
+            for match in pattern.finditer(value):
                 part = match[match.lastindex or 0]
                 yield from (part, unquote(part))
-    yield from filter(_looks_random, _compiled(_WORD).findall(value))
+    yield from filter(_looks_random, _WORD.findall(value))
     if "://" in value:
         yield from _url_parts(value)
 
 
 def _url_parts(value: str) -> Iterator[str]:
     """A webhook's secret is its path, and HTTP clients print that without the host."""
-    for target, path, query in _compiled(_URL).findall(value):
+    for target, path, query in _URL.findall(value):
         parts = [part for part in (target, path, query) if len(part) >= _SHORTEST_PATH]
         parts += [segment for segment in path.split("/") if len(segment) >= _SHORTEST_SEGMENT]
         yield from parts
@@ -65,7 +66,7 @@ def _url_parts(value: str) -> Iterator[str]:
 
 
 def _looks_random(word: str) -> bool:
-    return bool(_compiled(r"[0-9][A-Za-z].*?[0-9][A-Za-z]").search(word))
+    return bool(_DIGITS_AMONG_LETTERS.search(word))
 
 
 def _json_members(value: str) -> list[str]:
