@@ -25,14 +25,14 @@ def call(operation: str, /, **params: Any) -> Json:
 
 
 def describe_cluster(cluster: str) -> Cluster | None:
-    """The cluster, unless it is missing or INACTIVE."""
+    """Return the cluster, or None if it is missing or INACTIVE."""
     include = ["TAGS", "SETTINGS", "CONFIGURATIONS", "ATTACHMENTS"]
     found: list[Cluster] = _describe("DescribeClusters", "clusters", [cluster], 100, include=include)
     return next((each for each in found if each["status"] != "INACTIVE"), None)
 
 
 def describe_services(cluster: str, names: Iterable[str]) -> dict[str, Service]:
-    """By name, in any status. A MISSING service is left out."""
+    """Return the services by name, in any status. A MISSING service is left out."""
     found = _describe("DescribeServices", "services", names, 10, cluster=cluster, include=["TAGS"])
     return {service["serviceName"]: service for service in found}
 
@@ -48,7 +48,7 @@ def add_service_revisions(services: Iterable[Service]) -> None:
 
 
 def service_revision_arn(cluster_arn: str, service: str, deployment_id: str) -> str:
-    """The revision behind the deployment `ecs-svc/N` ends in the same N."""
+    """Return the ARN of the revision behind the deployment `ecs-svc/N`. It ends in the same N."""
     return f"{cluster_arn.replace(':cluster/', ':service-revision/')}/{service}/{live.short_name(deployment_id)}"
 
 
@@ -62,12 +62,12 @@ def describe_service_revisions(arns: Iterable[str]) -> dict[str, ServiceRevision
 
 
 def list_services(cluster: str) -> list[str]:
-    """Names of ACTIVE services. ECS lists no DRAINING one."""
+    """Return the names of the ACTIVE services. ECS lists no DRAINING one."""
     return [arn.rpartition("/")[2] for arn in _list("ListServices", "serviceArns", cluster=cluster)]
 
 
 def describe_task_definition(reference: str) -> TaskDefinition | None:
-    """The revision, with its tags under `tags`."""
+    """Return the revision with its tags under `tags`, or None if ECS has no such revision."""
     try:
         reply = call("DescribeTaskDefinition", taskDefinition=reference, include=["TAGS"])
     except Gone:
@@ -77,7 +77,7 @@ def describe_task_definition(reference: str) -> TaskDefinition | None:
 
 
 def list_revisions(family: str) -> Iterator[str]:
-    """ARNs of a family's ACTIVE revisions, newest first."""
+    """Yield the ARNs of a family's ACTIVE revisions, newest first."""
     arns = _list("ListTaskDefinitions", "taskDefinitionArns", familyPrefix=family, status="ACTIVE", sort="DESC")
     return (arn for arn in arns if arn.rpartition("/")[2].partition(":")[0] == family)
 
@@ -101,7 +101,7 @@ def describe_capacity_providers(names: list[str]) -> list[CapacityProvider]:
 
 
 def find_deployment_record(cluster: str, service: str, deployment_id: str) -> str | None:
-    """The ARN of the service deployment behind `ecs-svc/N`: its target revision ends in the same N."""
+    """Return the ARN of the service deployment behind `ecs-svc/N`. Its target revision ends in the same N."""
     suffix = "/" + deployment_id.rpartition("/")[2]
     records = _list("ListServiceDeployments", "serviceDeployments", cluster=cluster, service=service)
     matches = (each for each in records if each.get("targetServiceRevisionArn", "").endswith(suffix))

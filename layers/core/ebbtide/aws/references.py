@@ -39,7 +39,7 @@ def batch_size(kind: Kind) -> int:
 
 
 def look_up(kind: Kind, names: list[str]) -> dict[str, Json]:
-    """The facts about each name. A refusal is a fact too; only a `Pause` is raised."""
+    """Return the facts about each name. A refusal by AWS is a fact too, so only a `Pause` is raised."""
     try:
         found = _LOOK_UPS[kind].fetch(names)
     except Pause:
@@ -101,7 +101,7 @@ def _log_group(name: str) -> Json:
 
 
 def _ec2(operation: str, key: str, field: str, values: list[str]) -> list[Json]:
-    """EC2 fails a call for one unknown id, but a filter just leaves it out."""
+    """Describe EC2 resources through a filter, which leaves out an unknown id. Naming the id would fail the call."""
     return list(pages("ec2", operation, key, token="NextToken", Filters=[{"Name": field, "Values": values}]))
 
 
@@ -129,7 +129,7 @@ def _target_groups(arns: list[str]) -> dict[str, Json]:
 
 
 def _routes(vpc: str) -> Json:
-    """Where the default routes lead, by subnet id, and under `main` for every other subnet."""
+    """Return where the default routes lead, by subnet id, and under `main` for every other subnet."""
     tables = {}
     for table in _ec2("DescribeRouteTables", "RouteTables", "vpc-id", [vpc]):
         summary = {"id": table["RouteTableId"], **_default_routes(table.get("Routes", []))}
@@ -151,7 +151,7 @@ def _default_routes(routes: list[Json]) -> Json:
 
 
 def _endpoints(_: str) -> Json:
-    """The working endpoints that a pull from ECR needs, by VPC."""
+    """Return the working endpoints that a pull from ECR needs, by VPC."""
     by_vpc: Json = {}
     for endpoint in pages("ec2", "DescribeVpcEndpoints", "VpcEndpoints", token="NextToken"):
         service = re.fullmatch(_ENDPOINT_SERVICE, endpoint.get("ServiceName", ""))

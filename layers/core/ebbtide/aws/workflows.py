@@ -15,7 +15,7 @@ def execution_arn(machine_arn: str, name: str) -> str:
 
 
 def start_execution(machine_arn: str, name: str, document: Json) -> None:
-    """Start it once: a repeat under the same name changes nothing."""
+    """Start an execution. A repeat under the same name changes nothing."""
     with suppress(NameTaken):
         text = json.dumps(document, sort_keys=True)
         call("stepfunctions", "StartExecution", stateMachineArn=machine_arn, name=name, input=text)

@@ -254,7 +254,7 @@ class Client:
 
     @contextmanager
     def _watching(self, run: RunHandle) -> Iterator[None]:
-        """As `_session`, for a request that has been sent: a failure leaves its outcome unknown."""
+        """Enter the session for a request that has been sent, and raise any failure as OutcomeUnknown."""
         try:
             with self._session():
                 yield

@@ -158,7 +158,10 @@ def _probe(target: Installation) -> Finding:
 
 
 def _probe_events(target: Installation, stack: str, run_id: str) -> Finding:
-    """A run is closed just after its result is stored, once EventBridge has answered."""
+    """Check that the dry run published its events.
+
+    A run is closed just after its result is stored, once EventBridge has answered.
+    """
     for _ in range(_CLOSING_SECONDS):
         record = target.store.runs.get(stack, run_id)
         if record and record.event_refusal:

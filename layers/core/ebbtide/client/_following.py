@@ -86,7 +86,10 @@ class _Follower:
         return result
 
     def _confirm_alive(self) -> None:
-        """A dead run is given a result by the installation; wait one round for that, and not for ever."""
+        """Raise an error if the execution has ended and its run still has no result one round later.
+
+        The installation gives a dead run its result, which takes a moment.
+        """
         if self.ended:
             raise OperationError(f"The execution is {self.ended}, but its run has no result. Run `ebbtide doctor`.")
         try:

@@ -98,7 +98,10 @@ def _services(cluster: str, names: Sequence[str], notes: list[str]) -> list[Serv
 
 
 def _describe(services: list[Service]) -> Json:
-    """A request holds one definition for each family, so services on older revisions name theirs by ARN."""
+    """Return the services and their task definitions as sections of a request.
+
+    A request holds one definition for each family, so services on older revisions name theirs by ARN.
+    """
     newest: dict[str, TaskDefinition] = {}
     for arn in sorted({service["taskDefinition"] for service in services}):
         definition = ecs.describe_task_definition(arn)

@@ -25,7 +25,7 @@ LARGEST_MESSAGE_BYTES = 200 * 1024
 
 
 def describe_stack(name: str) -> Json:
-    """The installation's CloudFormation stack."""
+    """Return the installation's CloudFormation stack."""
     try:
         return dict(call("cloudformation", "DescribeStacks", StackName=name)["Stacks"][0])
     except AwsError as error:

@@ -20,7 +20,7 @@ _VARIABLE = re.compile(r"(?P<escape>\$\$\{env:)|\$\{env:(?:(?P<name>[A-Za-z_]\w*
 
 
 def load_document(path: Path) -> object:
-    """Any JSON or YAML file as plain values, within the same limits. Raises Rejected."""
+    """Return any JSON or YAML file as plain values, within a request's limits, or raise Rejected."""
     try:
         return _guessed(_parse(path, _read(path)))
     except Rejected as rejected:
@@ -100,7 +100,7 @@ class Assembly:
         return [_in_file(problem, self.source(problem.resource)) for problem in problems]
 
     def is_news(self, problem: Problem) -> bool:
-        """False for what only follows from a file or variable that is already reported."""
+        """Return False for a problem that only follows from a file or variable that is already reported."""
         own = self.findings.problems
         if "${env:" in problem.evidence and any(p.code == Code.UNSET_VARIABLE for p in own):
             return False
@@ -204,7 +204,10 @@ class Assembly:
         return match[0]
 
     def spend(self, characters: int) -> None:
-        """Aliases in many files, or one variable used many times, can make a small request huge."""
+        """Count characters towards the request's size limit.
+
+        Aliases in many files, or one variable used many times, can make a small request huge.
+        """
         self.characters_filled += characters
         if self.characters_filled > documents.MAX_REQUEST_BYTES:
             raise documents.too_large()

@@ -41,7 +41,7 @@ class _Node:
 
 
 def parse_yaml(text: str) -> object:
-    """One document. Scalars without quotes come back as Unquoted, for the field to give them a type."""
+    """Parse one YAML document. Scalars without quotes come back as Unquoted, for the field to give them a type."""
     if odd := _NOT_KEPT.search(text):
         line = text.count("\n", 0, odd.start()) + 1
         evidence = f"Not valid YAML at line {line}: it holds the control character U+{ord(odd[0]):04X}."
@@ -60,7 +60,10 @@ def parse_yaml(text: str) -> object:
 
 
 def _remedy(text: str, mark: Any) -> str:
-    """The parser often stumbles one line after the mistake, so both lines are searched for a usual cause."""
+    """Return the remedy for a syntax error.
+
+    The parser often stumbles one line after the mistake, so both lines are searched for a usual cause.
+    """
     near = "\n".join(text.splitlines()[max(0, mark.line - 1) : mark.line + 1]) if mark else ""
     return next((remedy for sign, remedy in _USUAL_CAUSES.items() if re.search(sign, near, re.MULTILINE)), _QUOTE_IT)
 

@@ -135,7 +135,10 @@ def _service_status(target: Installation, service: Service) -> ServiceStatus:
 
 
 def _failures(service: Service, *, has_stalled: bool) -> list[Failure]:
-    """A crash loop is at its count between crashes, so only its stopped tasks give it away."""
+    """Return the service's recent failures.
+
+    A crash loop is at its count between crashes, so only its stopped tasks give it away.
+    """
     failures = current_failures(live.short_name(service["clusterArn"]), service, time.time())
     if has_stalled and (newest := live.primary(service)):
         rollout = Rollout(name=service["serviceName"], kind="keep", watched_from=newest["createdAt"])
@@ -144,7 +147,7 @@ def _failures(service: Service, *, has_stalled: bool) -> list[Failure]:
 
 
 def _last_noticed(target: Installation, service: Service) -> float | None:
-    """Without the right to read tasks, go by what the installation last noticed."""
+    """Return when the installation last saw the service in trouble, for a caller that may not read tasks."""
     claim = target.store.claims.get(live.short_name(service["clusterArn"]), f"service/{service['serviceName']}")
     noticed_at = claim.trouble_at if claim and claim.trouble_deployment in live.deployment_ids(service)[:1] else None
     return noticed_at if noticed_at and time.time() - noticed_at < LONGEST_QUIET_SECONDS else None

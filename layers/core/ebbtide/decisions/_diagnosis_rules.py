@@ -21,17 +21,17 @@ class Rule(NamedTuple):
 
 
 def _release(code: Code, patience: Patience, pattern: str, remedy: str) -> Rule:
-    """Waiting will not mend the release's fault, so the patience is only what it takes to be sure of it."""
+    """Make a rule for the release's fault. Waiting will not mend it, so `patience` is only what it takes to be sure."""
     return Rule(code, patience, pattern, remedy, "release")
 
 
 def _platform(code: Code, pattern: str, remedy: str) -> Rule:
-    """The platform's fault is shown, and never counted against the release."""
+    """Make a rule for the platform's fault, which is shown and never counted against the release."""
     return Rule(code, "deadline", pattern, remedy, "platform")
 
 
 def _unknown(code: Code, pattern: str, remedy: str) -> Rule:
-    """Words that fit either get the patience of ECS's own circuit breaker."""
+    """Make a rule for a message that fits either fault. It gets as many tries as ECS's circuit breaker allows."""
     return Rule(code, "tries", pattern, remedy, "unknown")
 
 

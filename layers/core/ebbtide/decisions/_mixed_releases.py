@@ -42,7 +42,10 @@ def mixed(base: Source, taken: dict[str, Source]) -> Source:
 
 
 def pinned(entry: Json, source: Source) -> Json:
-    """A bare family from outside the request may have moved on since, so the entry gets the release's revision."""
+    """Return the service's entry with the release's revision in place of a family that the request does not define.
+
+    Such a family may have newer revisions by now.
+    """
     arn = source.release.revisions.get(entry["serviceName"])
     is_defined = any(each["family"] == entry.get("taskDefinition") for each in source.request.task_definitions)
     return entry if arn is None or is_defined else entry | {"taskDefinition": arn}

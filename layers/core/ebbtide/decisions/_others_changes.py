@@ -11,7 +11,7 @@ _COUNT = "desiredCount"
 
 
 def keep_others_count(back: Rollout, forward: Rollout, service: Service) -> None:
-    """Take the count out of the way back if it is no longer the one that the run wrote."""
+    """Keep a rollback from restoring the desired count if someone else has changed it since the run wrote it."""
     found = forward.found.settings if forward.found else {}
     written = (found | forward.desired | (forward.write.echo if forward.write else {})).get(_COUNT)
     count = live.settings_of(service).get(_COUNT, written)
@@ -35,7 +35,7 @@ def dropped_changes(back: Rollout, forward: Rollout) -> list[str]:
 
 
 def _is_from_a_run(name: str, found: Baseline, success: Baseline) -> bool:
-    """Whether the value that was found is the last success's, with what runs have applied since."""
+    """Return whether the value that was found is the last successful run's, plus what runs have applied since."""
     current, earlier = (each.settings.get(name, DEFAULTS.get(("service", name))) for each in (found, success))
     if name not in found.applied:
         may_have_followed = name == "availabilityZoneRebalancing" and found.applied != success.applied

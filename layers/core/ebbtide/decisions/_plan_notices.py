@@ -133,7 +133,11 @@ def moving_tags(resource: str, definition: Json) -> list[Problem]:
 def unattached_providers(
     resource: str, capacity: Json, found: Service, cluster: Json, cluster_found: Json
 ) -> list[Problem]:
-    """`found` is the service as it runs. A provider that serves it although the cluster does not list it may go on."""
+    """Refuse a service that would run on a capacity provider which the cluster will not list.
+
+    `found` is the service as it runs. It may keep a provider that it already uses although the cluster does not list
+    it.
+    """
     unlisted = providers_of(found) - set(cluster_found.get("capacityProviders", []))
     missing = sorted(providers_of(capacity) - set(cluster.get("capacityProviders", [])) - unlisted)
     evidence = f"The service would run on {', '.join(missing)}, which the cluster's capacityProviders would lack."

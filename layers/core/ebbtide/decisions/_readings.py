@@ -32,7 +32,7 @@ class Reading:
 
     @cached_property
     def _sources(self) -> list[tuple[int, int]]:
-        """The span that each character was decoded from. Most readings hold no value, and never need this."""
+        """Return the span that each character was decoded from. Only a reading that contains a value needs this."""
         assert self.origin is not None
         source, (pattern, decode) = self.origin
         spans: list[tuple[int, int]] = []

@@ -32,7 +32,10 @@ def displaced_by(desired: Json, owned: OwnedService, found: Json) -> Json:
 
 
 def resets_of_deploy(desired: Json, owned: OwnedService, cluster: Json) -> Json:
-    """A provider strategy that is no longer named is reset. A launch type stays, and so does DAEMON if it can."""
+    """Return the values that a deploy gives to the fields which the request no longer names.
+
+    A provider strategy is reset. A launch type stays, and so does DAEMON if it can.
+    """
     resets: Json = {}
     if owned.applied.get("capacityProviderStrategy") and not capacity_in(desired):
         resets |= _unnamed_capacity(owned, cluster)
@@ -43,7 +46,7 @@ def resets_of_deploy(desired: Json, owned: OwnedService, cluster: Json) -> Json:
 
 
 def resets_of_rollback(desired: Json, owned: OwnedService, found: Json, cluster: Json, cluster_found: Json) -> Json:
-    """A field that the earlier release did not name returns to what it held then."""
+    """Return, for each field that the earlier release did not name, the value that it had at that time."""
     applied = owned.applied
     resets = _no_longer_named(desired, applied, owned.displaced, skip=_NEVER_DISPLACED)
     configurations = (each.get(_CONFIGURATION, {}) for each in (desired, applied, owned.displaced))

@@ -17,7 +17,7 @@ _MOST_EVENTS = 100
 
 
 def says_steady(event: ServiceEvent) -> bool:
-    """ECS also speaks of a steady state when it cannot reach one."""
+    """Return whether the event reports a steady state. ECS also uses those two words when it cannot reach one."""
     return "has reached a steady state" in event["message"]
 
 
@@ -29,7 +29,7 @@ def task_starts(service: Service, since: float) -> list[tuple[float, int]]:
 
 
 def may_have_lost_tasks(service: Service, since: float) -> bool:
-    """Say whether the service's stopped tasks are worth listing, judging by its description alone."""
+    """Return whether the service's stopped tasks are worth listing, judging by its description alone."""
     deployment = live.primary(service)
     if deployment is None:
         return False
@@ -42,12 +42,12 @@ def may_have_lost_tasks(service: Service, since: float) -> bool:
 
 
 def is_counted(failure: Failure) -> bool:
-    """The platform's faults and routine replacements say nothing about a release."""
+    """Return whether the failure counts against the release. Platform faults and routine replacements do not."""
     return patience_of(failure.problem) not in ("deadline", "never")
 
 
 def is_quiet(failures: Collection[Failure], service: Service, now: float, since: float = 0) -> bool:
-    """Say whether the tasks have outlived those that failed, counting from `since` at the earliest.
+    """Return whether the tasks have outlived those that failed, counting from `since` at the earliest.
 
     A slow crash loop is at its count between crashes, and ECS calls it COMPLETED.
     """
@@ -62,7 +62,7 @@ def is_quiet(failures: Collection[Failure], service: Service, now: float, since:
 
 
 def has_recurred(failures: Collection[Failure], seconds: float = 0) -> bool:
-    """Say whether a task has failed that was started after another had failed, and that long after the first began."""
+    """Return whether a failed task was started after another had failed, and `seconds` or more after the first was."""
     if len(failures) < 2:
         return False
     starts = [each.at - each.lifetime for each in failures]

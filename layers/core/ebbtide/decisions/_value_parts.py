@@ -57,7 +57,7 @@ def parts_of(value: str) -> Iterator[str]:
 
 
 def _url_parts(value: str) -> Iterator[str]:
-    """A webhook's secret is its path, and HTTP clients print that without the host."""
+    """Yield the paths and queries of URLs. A webhook's secret is its path, which clients print without the host."""
     for target, path, query in _URL.findall(value):
         parts = [part for part in (target, path, query) if len(part) >= _SHORTEST_PATH]
         parts += [segment for segment in path.split("/") if len(segment) >= _SHORTEST_SEGMENT]
@@ -77,7 +77,7 @@ def _json_members(value: str) -> list[str]:
 
 
 def _long_number(digits: str) -> str | None:
-    """A short number is a port or a time-out, and would garble every line that has one."""
+    """Return the digits unless they are few. A short number is a port or a time-out, which many lines contain."""
     return digits if len(digits) >= 6 else None
 
 

@@ -21,7 +21,7 @@ _OLD_COMPLAINT_GRACE_SECONDS = 900
 
 
 def stuck_drain(service: Service, watched_from: float, now: float) -> Problem | None:
-    """A drain is stuck when a complaint has stood for a while."""
+    """Return what blocks the service's drain, once ECS's complaint about it has stood for a while."""
     fresh = [event["createdAt"] for event in _standing_complaints(service) if event["createdAt"] >= watched_from]
     # An old complaint may have been dealt with since, yet ECS does not repeat one that still holds.
     stuck_at = min([watched_from + _OLD_COMPLAINT_GRACE_SECONDS, *(at + _GRACE_SECONDS for at in fresh)])
@@ -54,7 +54,7 @@ def _what_to_restore(service: Service, complaint: str) -> str:
 
 
 def _standing_complaints(service: Service) -> list[ServiceEvent]:
-    """Events, newest first, which say that ECS cannot reach the load balancer, since it last could."""
+    """Return the events which say that ECS cannot reach the load balancer, since it last could, newest first."""
     complaints = []
     for event in service.get("events", []):
         text = re.sub(r"^\(service [^)]*\) ", "", event["message"])
@@ -135,7 +135,10 @@ def own_providers(cluster: Cluster) -> list[str]:
 
 
 def holding_provider(name: str, evidence: str, cluster_arn: str | None = None) -> Problem:
-    """`cluster_arn` is given for a provider that belongs to the cluster, as Managed Instances ones do."""
+    """Return the blocker for a capacity provider that keeps the cluster from being deleted.
+
+    `cluster_arn` is given for a provider that belongs to the cluster, as Managed Instances ones do.
+    """
     remedy = "Delete the capacity provider with the tool that made it, then run the teardown again."
     if cluster_arn:
         remedy += (
@@ -165,7 +168,7 @@ def kept_revision(arn: str, user: str) -> Problem:
 
 
 def references_of(settings: Json, roles: Iterable[str], role_prefix: str) -> list[Released]:
-    """What a service or one-off task uses of the user's other tools."""
+    """Return the resources of the user's other tools that a service or one-off task uses."""
     network = settings.get("networkConfiguration", {}).get("awsvpcConfiguration", {})
     found = [Released(type="securityGroup", id=group) for group in network.get("securityGroups", [])]
     found += [Released(type="role", id=role_arn(role, role_prefix)) for role in (*named_roles(settings), *roles)]

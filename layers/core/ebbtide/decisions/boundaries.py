@@ -53,6 +53,6 @@ def named_roles(value: Any) -> Iterator[str]:
 
 
 def _matches(text: str, patterns: list[str]) -> bool:
-    """As IAM does: `*` and `?` are the only wildcards."""
+    """Return whether the text matches any pattern. As in IAM, `*` and `?` are the only wildcards."""
     expressions = (re.escape(pattern).replace(r"\*", ".*").replace(r"\?", ".") for pattern in patterns)
     return any(re.fullmatch(expression, text) for expression in expressions)

@@ -1,4 +1,4 @@
-"""From last applied, requested and live to the changes of an owned cluster."""
+"""Works out the changes to an owned cluster from what was last applied, what is requested and what is live."""
 
 from ebbtide.decisions.comparison import DEFAULTS, covers, is_equivalent, tag_changes, three_way
 from ebbtide.model.base import Json
@@ -9,7 +9,7 @@ PROVIDER_FIELDS = ("capacityProviders", "defaultCapacityProviderStrategy")
 
 
 def cluster_changes(work: ClusterWork, live: Json) -> Json:
-    """The new value of each field that must change. For `tags`, the tags to put."""
+    """Return the new value of each field that must change. For `tags`, that is the tags to put."""
     changes: Json = {}
     desired = _named(work.desired)
     last_applied = _named(work.applied)
@@ -46,7 +46,10 @@ def cluster_tag_changes(work: ClusterWork, live: Json) -> tuple[list[Json], list
 
 
 def provider_arguments(changes: Json, live: Json, *, keep_attached: bool) -> Json | None:
-    """For PutClusterCapacityProviders, which replaces both fields at once. None if it would change nothing."""
+    """Return the arguments for PutClusterCapacityProviders, or None if the call would change nothing.
+
+    The call replaces both of its fields at once.
+    """
     arguments: Json = {name: changes.get(name, live.get(name, [])) for name in PROVIDER_FIELDS}
     if keep_attached:  # A provider cannot leave while tasks run on it, so it stays until the services have moved.
         arguments["capacityProviders"] = sorted({*arguments["capacityProviders"], *live.get("capacityProviders", [])})
@@ -54,7 +57,10 @@ def provider_arguments(changes: Json, live: Json, *, keep_attached: bool) -> Jso
 
 
 def _named(cluster: Json) -> Json:
-    """An export has `settings: []` unless it asked for them. That names no setting, and ECS takes it as no change."""
+    """Return the fields that a request sets on its cluster.
+
+    An export has `settings: []` unless it asked for them. That names no setting, and ECS takes it as no change.
+    """
     return {name: value for name, value in cluster.items() if name != "clusterName" and (value or name != "settings")}
 
 

@@ -80,7 +80,7 @@ def spelled_plainly(value: Any, field: str) -> Any:
 
 
 def covers(live: Any, wanted: Any, field: str) -> bool:
-    """Whether everything that `wanted` names holds in `live`."""
+    """Return whether everything that `wanted` names holds in `live`."""
     if field in FREE_FORM:
         return bool((live or {}) == (wanted or {}))
     if isinstance(wanted, dict):
@@ -105,7 +105,10 @@ def is_equivalent(left: Any, right: Any, field: str) -> bool:
 
 
 def three_way(wanted: Any, applied: Any, live: Any, field: str) -> Any:
-    """The value to have: what is named wins, what is no longer named is reset, what was never named stays."""
+    """Return the value that a field should have, given what is requested, what was last applied and what is live.
+
+    What the request names wins, what it no longer names is reset, and what it never named stays.
+    """
     if field in FREE_FORM:
         return wanted
     if isinstance(wanted, dict) and isinstance(live, dict) and wanted.get("enabled") is not False:
@@ -125,7 +128,7 @@ def three_way(wanted: Any, applied: Any, live: Any, field: str) -> Any:
 
 
 def tag_changes(wanted: list[Json], applied: list[Json], live: list[Json]) -> tuple[list[Json], list[str]]:
-    """Tags to put, and keys to remove. A tag that no request named stays."""
+    """Return the tags to put and the keys to remove. A tag that no request named stays."""
     values = {tag["key"]: tag.get("value", "") for tag in live}
     put = [tag for tag in wanted if values.get(tag["key"]) != tag.get("value", "")]
     dropped = {tag["key"] for tag in applied} - {tag["key"] for tag in wanted}
@@ -133,7 +136,7 @@ def tag_changes(wanted: list[Json], applied: list[Json], live: list[Json]) -> tu
 
 
 def _is_blank(value: Any) -> bool:
-    """Zero is a value: a timeout of 0 switches off what an absent one leaves on."""
+    """Return whether the value is the same as none. Zero is not: a timeout of 0 switches off what is on by default."""
     return value is False or value in (None, "", [], {})
 
 

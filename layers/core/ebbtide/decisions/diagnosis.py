@@ -1,4 +1,4 @@
-"""From AWS's own words to a cause, a remedy, and how much patience the cause deserves."""
+"""Turns AWS's messages into a cause, a remedy, and how long the cause is tolerated."""
 
 import re
 from functools import lru_cache
@@ -49,7 +49,10 @@ _NAMES = (
 
 
 def rule_for(text: str) -> Rule:
-    """Names are left out of the match: a target group called `quota-api` says nothing about quotas."""
+    """Return the first rule that matches a message of AWS's.
+
+    Names are left out of the match: a target group called `quota-api` says nothing about quotas.
+    """
     for pattern, rest in _NAMES:
         text = re.sub(pattern, rest, text)
     return _first_match(text)
@@ -63,7 +66,7 @@ def diagnose(resource: str, evidence: str, *, rule: Rule | None = None) -> Probl
 
 
 def diagnose_task(resource: str, task: Task) -> Failure:
-    """Why a task stopped."""
+    """Return why a task stopped."""
     suspects = _suspects(task)
     culprit = max(suspects, key=_suspicion, default=Container())
     stopped_reason = task.get("stoppedReason", "")
@@ -92,12 +95,12 @@ def diagnose_task(resource: str, task: Task) -> Failure:
 
 
 def has_run(task: Task) -> bool:
-    """A container can exit before ECS has seen its task start."""
+    """Return whether the task started or any container exited. One can exit before ECS has seen its task start."""
     return "startedAt" in task or any("exitCode" in each for each in task.get("containers", []))
 
 
 def event_problems(resource: str, events: list[ServiceEvent]) -> list[tuple[ServiceEvent, Problem]]:
-    """The service events that name a trouble, in the order given."""
+    """Return each service event that reports trouble, with its problem, in the order given."""
     rules = ((event, rule_for(event["message"])) for event in events)
     return [
         (event, diagnose(resource, event["message"], rule=rule))
@@ -122,7 +125,10 @@ def _ended_after_starting(task: Task) -> bool:
 
 
 def _without_images(text: str, containers: list[Container]) -> str:
-    """ECS quotes an image whole, or its repository inside a URL. As a bare word, `auth` or `tcp` is ECS's own."""
+    """Replace the containers' images in a message with `IMAGE`, so that no rule matches an image's name.
+
+    ECS quotes an image whole, or its repository inside a URL. As a bare word, `auth` or `tcp` is ECS's own.
+    """
     for image in filter(None, (each.get("image") for each in containers)):
         repository = re.split(r"[:@]", short_name(image))[0]
         if repository in text:
@@ -143,7 +149,7 @@ def _suspects(task: Task) -> list[Container]:
 
 
 def _is_beside_the_point(container: Container, containers: list[Container], task: Task) -> bool:
-    """Say whether the container's reason is about something other than why the task stopped."""
+    """Return whether the container's reason is about something other than why the task stopped."""
     reason = container.get("reason", "")
     if not reason:
         return False
@@ -167,7 +173,10 @@ def _suspicion(container: Container) -> tuple[bool, ...]:
 
 
 def _attachment_reasons(task: Task) -> list[str]:
-    """A volume says why it failed only on its attachment, whose status may by now be DELETED."""
+    """Return why the task's attachments failed.
+
+    A volume says why it failed only on its attachment, whose status may by now be DELETED.
+    """
     reasons = []
     for attachment in task.get("attachments", []):
         details = {each.get("name"): each.get("value") for each in attachment.get("details", [])}

@@ -15,7 +15,7 @@ def printable(text: str) -> str:
 
 
 def explain(result: Result, result_uri: str, limit: int) -> str:
-    """At most `limit` bytes once it is written as JSON."""
+    """Return the result as text that takes at most `limit` bytes once it is written as JSON."""
     lines = [f"{result.action} of {result.stack or 'an unnamed stack'} ended {result.outcome}."]
     for problem in result.problems:
         evidence = problem.evidence.replace("\n", "\n    ")
@@ -32,7 +32,7 @@ def explain(result: Result, result_uri: str, limit: int) -> str:
 
 
 def abridged(result: Result, result_uri: str, limit: int) -> Json:
-    """The result itself if it fits in `limit` bytes; else the start of each list, and where to find the rest."""
+    """Return the result if it fits in `limit` bytes, or else the start of each list and where to find the rest."""
     document = result.to_json()
     keep = 64
     while len(json.dumps(document)) > limit:

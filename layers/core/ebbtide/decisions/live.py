@@ -25,7 +25,7 @@ def primary(service: Service) -> Deployment | None:
 
 
 def deployment_ids(service: Service) -> list[str]:
-    """PRIMARY first."""
+    """Return the ids of the service's deployments, with the PRIMARY one first."""
     return [each["id"] for each in sorted(service.get("deployments", []), key=lambda each: each["status"] != "PRIMARY")]
 
 
@@ -34,7 +34,7 @@ def controller(service: Mapping[str, Any]) -> str:
 
 
 def is_managed_by_ecs(service: Service) -> bool:
-    """Whether this is an Express service, which only ECS's Express calls may delete."""
+    """Return whether this is an Express service, which only ECS's Express calls may delete."""
     return service.get("resourceManagementType") == "ECS"
 
 
@@ -43,7 +43,7 @@ def is_at_count(service: Service) -> bool:
 
 
 def is_settled(service: Service) -> bool:
-    """No rollout is open or failed, and every task that is wanted runs."""
+    """Return whether no rollout is open or failed, and every task that is wanted runs."""
     deployment = primary(service)
     if deployment is None or controller(service) != "ECS":
         return controller(service) == "EXTERNAL" or is_at_count(service)
@@ -67,7 +67,7 @@ def is_rolling_quietly(service: Service | None) -> bool:
 
 
 def events_since(service: Service, since: float) -> list[ServiceEvent]:
-    """Newest first."""
+    """Return the service's events from that time on, newest first."""
     return [event for event in service.get("events", []) if event["createdAt"] >= since]
 
 
@@ -78,7 +78,7 @@ def last_activity(service: Service) -> float:
 
 
 def reflects(service: Service | None, write: Write | None, now: float) -> bool:
-    """Whether this read is known to be no older than that write."""
+    """Return whether this read is known to be no older than that write."""
     if write is None or now - write.at >= STALE_SECONDS:
         return True
     if write.deleted:
@@ -96,7 +96,7 @@ def user_tags(resource: Mapping[str, Any]) -> list[Json]:
 
 
 def settings_of(service: Service) -> Json:
-    """A described service as CreateService input, without its name."""
+    """Return a described service as CreateService input, without its name."""
     # Service Connect, volumes and Lattice are reported only on the deployment.
     only_on_deployment = {key: value for key, value in (primary(service) or {}).items() if key.endswith(_LIFTED)}
     revision = service.get("serviceRevision", {})
@@ -118,7 +118,7 @@ def known_settings(service: Service, applied: Json) -> Json:
 
 
 def needs_revision(*settings: Iterable[str]) -> bool:
-    """Whether any of these settings name a field that only the service's revision reports."""
+    """Return whether any of these settings name a field that only the service's revision reports."""
     return any(not revision_only_fields().isdisjoint(each) for each in settings)
 
 
@@ -126,13 +126,13 @@ _LIFTED = ("serviceConnectConfiguration", "volumeConfigurations", "vpcLatticeCon
 
 
 def definition_input(described: Mapping[str, Any]) -> Json:
-    """A described task definition as RegisterTaskDefinition input."""
+    """Return a described task definition as RegisterTaskDefinition input."""
     definition = project({**described, "tags": user_tags(described)}, input_shape("RegisterTaskDefinition"))
     return {field: value for field, value in definition.items() if value != []}
 
 
 def cluster_settings(described: Cluster) -> Json:
-    """A described cluster as CreateCluster input."""
+    """Return a described cluster as CreateCluster input."""
     settings = project({**described, "tags": user_tags(described)}, input_shape("CreateCluster"))
     return {field: value for field, value in settings.items() if value != []}
 
@@ -142,7 +142,7 @@ def images_of(definition: Mapping[str, Any]) -> dict[str, str]:
 
 
 def short_name(arn: str) -> str:
-    """`web:7` for a task definition, the id for a task."""
+    """Return the last part of an ARN: `web:7` for a task definition, the id for a task."""
     return arn.rpartition("/")[2]
 
 
@@ -151,5 +151,5 @@ def family_of(reference: str) -> str:
 
 
 def are_current(services: dict[str, Service], owned: dict[str, OwnedService], now: float) -> bool:
-    """Whether a read of a stack's services shows all that earlier runs wrote. Else a plan would be wrong."""
+    """Return whether a read of a stack's services shows all that earlier runs wrote, which a plan relies on."""
     return all(reflects(services.get(name), each.latest_write, now) for name, each in owned.items())

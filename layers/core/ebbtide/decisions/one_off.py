@@ -12,7 +12,7 @@ _MOST_DOUBTFUL_RESTARTS = 2
 
 
 def judge_task(resource: str, task: Task, containers: list[str]) -> Failure | None:
-    """`task` is STOPPED, and the exit codes of `containers` count."""
+    """Return why a STOPPED task failed, or None if it succeeded. The exit codes of `containers` count."""
     codes = {each["name"]: each.get("exitCode") for each in task.get("containers", [])}
     wrong = [name for name in containers if codes.get(name) != 0]
     # A program that is stopped from outside may well exit 0 with its work undone.
@@ -43,7 +43,7 @@ def judge_task(resource: str, task: Task, containers: list[str]) -> Failure | No
 
 
 def may_start_again(task: Task, doubtful_starts: int = 0) -> bool:
-    """Say whether something that may pass stopped this task before any of its containers can have run.
+    """Return whether something that may pass stopped this task before any of its containers can have run.
 
     `doubtful_starts` counts the earlier attempts whose cause may have been the release's fault.
     """
@@ -58,17 +58,20 @@ def may_start_again(task: Task, doubtful_starts: int = 0) -> bool:
 
 
 def may_place_later(refusal: str) -> bool:
-    """Say whether what kept RunTask from placing a task may pass."""
+    """Return whether what kept RunTask from placing a task may pass."""
     return rule_for(refusal).fault == "platform" and not _asks_too_much(refusal)
 
 
 def _asks_too_much(evidence: str) -> bool:
-    """These refusals are about what the task asks of an instance, not about how full the cluster is."""
+    """Return whether a refusal is about what the task asks of an instance, and not about how full the cluster is."""
     return bool(re.search(r"\b(ATTRIBUTE|LOCATION)\b|placement constraint|above your limit", evidence))
 
 
 def may_have_run(task: Task) -> bool:
-    """A task is PENDING while its init container works, and a container whose host is lost gets no exit code."""
+    """Return whether any of the task's containers may have begun its work.
+
+    A task is PENDING while its init container works, and a container whose host is lost gets no exit code.
+    """
     containers = task.get("containers", [])
     # An agent that reports a failed set-up is alive, and gives an exit code to whatever it has run.
     is_set_up_failure = task.get("stoppedReason", "").startswith(

@@ -18,7 +18,7 @@ _NOT_CONTENT = ("version", "requestId", "requestedAt")
 
 
 def run_id_for(execution_arn: str, started_at: float) -> str:
-    """Sorts by time, to the millisecond."""
+    """Return the id of an execution's run. Run ids sort by time, to the millisecond."""
     stamp = datetime.fromtimestamp(started_at, UTC).strftime("%Y%m%d-%H%M%S%f")[:-3]
     return f"{stamp}-{digest(execution_arn)[:8]}"
 
@@ -65,7 +65,7 @@ def superseded(run: RunRecord, evidence: str) -> Superseded:
 
 
 def is_current(earlier: RunRecord, head: StackHead) -> bool:
-    """Whether a finished run's result still describes the stack."""
+    """Return whether a finished run's result still describes the stack."""
     if earlier.action in ("freeze", "unfreeze"):
         return head.frozen == (earlier.action == "freeze")
     return earlier.action == "cancel" or earlier.applied_run_id == head.applied_run_id

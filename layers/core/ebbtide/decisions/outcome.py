@@ -35,7 +35,7 @@ def _after_failure(journal: Journal, outcome: Outcome) -> Outcome:
 
 
 def changes_begun(journal: Journal, outcome: Outcome) -> list[Change]:
-    """The plan, without what a run that stopped never came to."""
+    """Return the planned changes, without those that a stopped run never reached."""
     if outcome.is_green or outcome == Outcome.REJECTED:
         return journal.changes if outcome.is_green else []
     unreached = {each.resource for each in journal.rollouts if each.begun_at is None}
@@ -54,7 +54,7 @@ def _needs_a_mark(change: Change) -> bool:
 
 
 def next_expiry(journal: Journal, outcome: Outcome, expires_at: float | None, now: float) -> float | None:
-    """The stack's expiry after a run that was applied."""
+    """Return the stack's expiry after a run that was applied."""
     if journal.run.action == "deploy":
         seconds = journal.options.expires_after_seconds
         return round(now + seconds, 3) if seconds else None
@@ -96,7 +96,7 @@ def closing_warnings(journal: Journal, outcome: Outcome) -> list[Problem]:
 
 
 def _what_stays(journal: Journal, outcome: Outcome) -> list[Problem]:
-    """Name what a reader of the outcome would take to be as it was before the run, and is not."""
+    """Warn where the outcome would mislead: a stopped run that undid nothing, or a service that is short of tasks."""
     has_changed = any(each.begun_at for each in journal.rollouts)
     is_too_late = journal.undo is None and (journal.verified or not journal.may_undo)
     if is_too_late and has_changed and journal.outcome in (Outcome.CANCELLED, Outcome.FAILED):

@@ -22,7 +22,7 @@ class Owner(NamedTuple):
 
     @property
     def started_by(self) -> str:
-        """Marks the stack's one-off tasks. ECS can list tasks by this, and not by tag."""
+        """Return the `startedBy` of the stack's one-off tasks. ECS can list tasks by this, and not by tag."""
         return f"ebbtide/{digest(self.installation)[:8]}/{self.stack}"
 
 
@@ -32,7 +32,7 @@ def tagged_owner(resource: Service | Cluster | TaskDefinition) -> Owner | None:
 
 
 def is_same_service(service: Service, created_at: float | None) -> bool:
-    """A service that is created again gets the same ARN. Only its creation time differs."""
+    """Return whether this is the service that was created at that time. One created again gets the same ARN."""
     return created_at is None or abs(service["createdAt"] - created_at) < 0.002
 
 
@@ -41,7 +41,7 @@ def is_own_service(service: Service, owned: OwnedService | None, owner: Owner) -
 
 
 def other_owner(resource: Service | Cluster | TaskDefinition | None, claimant: str | None, owner: Owner) -> str | None:
-    """Names the other stack that has this resource or its name, if there is one."""
+    """Name the other stack that has this resource or its name, if there is one."""
     if claimant not in (None, owner.stack):
         return f"stack {claimant}"
     tagged = tagged_owner(resource or {})

@@ -21,12 +21,15 @@ def drain_poll_seconds(waited: float) -> int:
 
 
 def stop_poll_seconds(waited: float) -> int:
-    """Most tasks stop within seconds of their drain, and a teardown has little else left to wait for."""
+    """Return how long to wait for tasks to stop.
+
+    Most stop within seconds of their drain, so the first waits are short.
+    """
     return 1 if waited < 6 else drain_poll_seconds(waited)
 
 
 def queue_poll_seconds(waited: float, steps: int) -> int:
-    """A queued run has no deadline, so after a while its waits grow without limit."""
+    """Return how long a queued run waits. It has no deadline, so after a while its waits grow without limit."""
     return max(1, min(15, int(waited / 10))) if steps < 150 else max(15, int(waited / 40))
 
 
@@ -35,22 +38,28 @@ def retry_seconds(waited: float, jitter: int) -> int:
 
 
 def definition_refill_seconds(writes_left: int) -> int:
-    """ECS saves up 20 task definition writes, at one a second. Waiting for them loses no time, and saves steps."""
+    """Return how long a throttled step should wait before it writes more task definitions.
+
+    ECS saves up 20 such writes, at one a second. Waiting for them loses no time, and saves steps.
+    """
     return min(writes_left, 18)
 
 
 def service_refill_seconds(writes_left: int) -> int:
-    """Likewise for service writes."""
+    """Return how long a throttled step should wait before it writes more services."""
     return min(math.ceil(writes_left / _SERVICE_WRITES_A_SECOND), 9)
 
 
 def service_rest_seconds(written: int, wanted: int, elapsed: float) -> int:
-    """Until ECS would take the next wave whole. A wave that is throttled halfway has to be read twice."""
+    """Return how long until ECS would take the next wave whole. A wave that is throttled halfway is read twice."""
     return max(0, math.ceil((written + wanted - SERVICE_BURST) / _SERVICE_WRITES_A_SECOND - elapsed))
 
 
 def definition_read_delay(reads: int, elapsed: float) -> float:
-    """ECS saves up 50 task definition reads, at 20 a second. botocore's back-off would sleep for longer."""
+    """Return how long to wait before the next read of a task definition, so that it is not throttled.
+
+    ECS saves up 50 such reads, at 20 a second. botocore's back-off would sleep for longer.
+    """
     return max(0, (reads + 1 - 50) / 20 - elapsed)
 
 
@@ -60,7 +69,7 @@ def debounce_seconds(services_rolling: int) -> int:
 
 
 def least_spacing(steps: int, seconds_left: float) -> int:
-    """Spreads the steps that the history still has room for over the time that the run may still take."""
+    """Return the shortest wait between steps at which the execution's history lasts for the time that is left."""
     return 0 if steps < _FREE_STEPS else math.ceil(max(seconds_left, 0) / max(_MOST_STEPS - steps, 1))
 
 

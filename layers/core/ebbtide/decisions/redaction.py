@@ -83,14 +83,20 @@ class Redactor:
         return start
 
     def _longest_start(self, text: str, index: int) -> int:
-        """Any value that the text starts with also starts the value at `index`, the last that sorts before it."""
+        """Return the index of the longest value that the text starts with, or a negative number if there is none.
+
+        Any value that the text starts with also starts the value at `index`, the last that sorts before it.
+        """
         while index >= 0 and not text.startswith(self._values[index]):
             index = self._shorter[index]
         return index
 
 
 def environment_values(document: Any) -> set[str]:
-    """Those worth hiding: a value that the document also shows elsewhere, such as a service's name, is no secret."""
+    """Return the environment values to hide.
+
+    One that the document also shows elsewhere, such as a service's name, is no secret.
+    """
     texts = set(_texts(document, ""))
     public = {text for is_value, text in texts if not is_value}
     values = {part.strip() for is_value, text in texts if is_value for part in parts_of(text)}
@@ -103,7 +109,7 @@ def redact(text: str, values: set[str]) -> str:
 
 
 def _folded(text: str) -> str:
-    """URL-encoding may write a space as `+`."""
+    """Return the text with each `+` as a space, which is how URL-encoding may write one."""
     return text.replace("+", " ")
 
 

@@ -37,7 +37,7 @@ def unavailable(resource: str, evidence: str) -> Problem:
 
 
 def crash(resource: str, caught: Json) -> Problem:
-    """`caught` is what a state machine's Catch hands on."""
+    """Return the problem for a step that crashed. `caught` is what a state machine's Catch hands on."""
     cause = str(caught.get("Cause") or "")
     with suppress(ValueError, TypeError, KeyError):
         cause = str(json.loads(cause)["errorMessage"])

@@ -78,17 +78,23 @@ def resolve(
 
 
 def options_for(request: Request, target: Target) -> Options:
-    """This run's: what the request says, over what it inherits."""
+    """Return this run's options: those that the request gives, over those that it inherits."""
     return Options(**_given(target.request.options) | _given(request.options))
 
 
 def may_roll_back(request: Request, state: StackState) -> bool:
-    """As far as can be told without the lock. A rollback that is bound to be refused must cancel nothing."""
+    """Return whether a rollback can be accepted, as far as can be told without the lock.
+
+    A rollback that is bound to be refused must cancel nothing.
+    """
     return bool(state.releases) and {*(request.options.only or [])} <= state.releases[-1].services.keys()
 
 
 def stacked(beneath: list[Release], release: Release) -> list[Release]:
-    """Add the release to the earlier ones. A repeat replaces its twin, so one step back always changes something."""
+    """Return the earlier releases with this one added.
+
+    If it equals the newest it replaces that one, so that one step back always changes something.
+    """
     if beneath and beneath[-1].digest == release.digest:
         first_run_id = beneath[-1].first_run_id or beneath[-1].run_id
         return [

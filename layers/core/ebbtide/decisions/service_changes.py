@@ -1,4 +1,4 @@
-"""From last applied, requested and live to the calls that change a service."""
+"""Works out the calls that change a service from what was last applied, what is requested and what is live."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -113,7 +113,10 @@ def plan_update(
 
 
 def preservable(preserve: list[str], owned: OwnedService) -> list[str]:
-    """Where a value was applied and never seen to serve, a different live one may be ECS's rollback, not tuning."""
+    """Return the fields of `preserve` whose live value can be taken for an operator's choice.
+
+    Where a value was applied and never seen to serve, a different live one may come from ECS's rollback.
+    """
     proven = owned.last_success.applied if owned.last_success else {}
     doubtful = (
         set() if owned.verified else {name for name in revision_fields() if owned.applied.get(name) != proven.get(name)}
@@ -133,7 +136,7 @@ def create_arguments(desired: Json) -> Json:
 
 
 def replacement(desired: Json, baseline: Baseline, *, preserve: Collection[str]) -> Json:
-    """What to create in a service's place: the request, and what operators tuned that can carry over."""
+    """Return the settings of a service's replacement: the request, and those operators' changes that can carry over."""
     applied = baseline.applied
     live = baseline.settings
     tuned = ("enableExecuteCommand", "enableECSManagedTags", "propagateTags")
@@ -171,12 +174,15 @@ def drift_of(name: str, owned: OwnedService, service: Service) -> list[Drift]:
 
 
 def _is_as_echoed(name: str, live: Json, echo: Json) -> bool:
-    """ECS may respell a value in ways that we do not know, as it turns a namespace's name into an ARN."""
+    """Return whether the live value is the one that ECS replied with when the field was last written.
+
+    ECS may respell a value in ways that we do not know, as it turns a namespace's name into an ARN.
+    """
     return name in echo and is_equivalent(live.get(name), echo[name], name)
 
 
 def _with_unreported(settings: Json, applied: Json) -> Json:
-    """What ECS takes and never shows is assumed to be as it was applied."""
+    """Return the settings with the fields that ECS takes and never shows, assumed to be as they were applied."""
     unreported = {name for name in applied if not _is_reported(name)}
     if controller(settings) == "EXTERNAL":  # There only task sets say how tasks are launched.
         unreported |= applied.keys() & {*revision_fields(), "launchType"}
@@ -195,7 +201,7 @@ def _stays_on_fargate(desired: Json, applied: Json, live: Json) -> bool:
 
 
 def _fits(member: str, strategy: str) -> bool:
-    """ECS refuses the settings of any other deployment strategy."""
+    """Return whether this member suits the deployment strategy. ECS refuses the settings of any other strategy."""
     return {"linearConfiguration": "LINEAR", "canaryConfiguration": "CANARY"}.get(member, strategy) == strategy
 
 
@@ -220,7 +226,7 @@ def _plan_tags(update: ServiceUpdate, wanted: list[Json], applied: list[Json], l
 
 
 def _plan_deployment_configuration(update: ServiceUpdate, wanted: Json, applied: Json, live: Json) -> None:
-    """ECS merges this field's members, so only those that change are sent."""
+    """Plan the changes to `deploymentConfiguration`. ECS merges its members, so only those that change are sent."""
     name = "deploymentConfiguration"
     current = live.get(name, {})
     if live.get("schedulingStrategy") == "DAEMON":
@@ -249,7 +255,10 @@ def _plan_deployment_configuration(update: ServiceUpdate, wanted: Json, applied:
 
 
 def _plan_capacity(update: ServiceUpdate, desired: Json, applied: Json, live: Json) -> None:
-    """An empty strategy returns a service to the launch type that it was created with. The caller knows which."""
+    """Plan a change of launch type, or a move to one from a provider strategy.
+
+    An empty strategy returns a service to the launch type that it was created with. The caller knows which.
+    """
     wanted = desired.get("launchType")
     if wanted is None:
         is_dropped = "launchType" in applied and not desired.get("capacityProviderStrategy")
@@ -263,7 +272,10 @@ def _plan_capacity(update: ServiceUpdate, desired: Json, applied: Json, live: Js
 
 
 def _plan_leaving_awsvpc(update: ServiceUpdate, desired: Json, live: Json) -> None:
-    """No documented value removes a network configuration, and ECS refuses any other network mode beside one."""
+    """Mark the loss of a network configuration as a change that needs a new service.
+
+    No documented value removes a network configuration, and ECS refuses any other network mode beside one.
+    """
     name = "networkConfiguration"
     if name in live and name not in desired and "taskDefinition" in update.arguments and controller(live) != "EXTERNAL":
         update.details.append(FieldChange(field=name, before=live[name]))
@@ -272,7 +284,10 @@ def _plan_leaving_awsvpc(update: ServiceUpdate, desired: Json, live: Json) -> No
 
 
 def _plan_rebalancing(update: ServiceUpdate, applied: Json, live: Json, is_paused: bool) -> None:
-    """Unless it is named, rebalancing goes off for the settings that rule it out, and returns if only they did."""
+    """Plan Availability Zone rebalancing for a request that does not name it.
+
+    It is switched off for the settings that rule it out, and on again if only those settings had switched it off.
+    """
     current = live.get(_REBALANCING)
     may_rebalance = _may_rebalance(update.applied_to(live))
     is_ours_to_set = controller(live | update.arguments) != "EXTERNAL"

@@ -35,7 +35,7 @@ class ServicePlan:
 
 
 def settings_in(entry: Json) -> Json:
-    """A request's service entry without what only names or orders it."""
+    """Return a request's service entry without the keys that only name or order it."""
     return {key: value for key, value in entry.items() if key not in ("serviceName", "dependsOn")}
 
 
@@ -51,9 +51,10 @@ def plan_service(
     cluster_found: Json | None = None,
     is_rollback: bool = False,
 ) -> ServicePlan:
-    """`service` is the ACTIVE service, if there is one; it is to be adopted if `owned` is None.
+    """Plan what the run does to one requested service.
 
-    `cluster` holds the cluster's settings as this run will leave them, and `cluster_found` as they are.
+    `service` is the ACTIVE service, if there is one; it is to be adopted if `owned` is None. `cluster` holds the
+    cluster's settings as this run will leave them, and `cluster_found` as they are.
     """
     name = entry["serviceName"]
     depends_on = entry.get("dependsOn", [])
@@ -164,7 +165,7 @@ def _note_capacity_that_stays(plan: ServicePlan, owned: OwnedService, cluster: J
 
 
 def _withhold_count(plan: ServicePlan, service: Service) -> None:
-    """An autoscaled service is sent no count, so the one that is on record as applied stays."""
+    """Keep the requested count from an autoscaled service. The count that is on record as applied stays."""
     rollout = plan.rollout
     applied = {name: value for name, value in rollout.applied.items() if name == "desiredCount"}
     if rollout.desired.pop("desiredCount") not in (service["desiredCount"], *applied.values()):

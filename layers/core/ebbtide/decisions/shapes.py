@@ -15,25 +15,25 @@ def _model() -> ServiceModel:
 
 
 def input_shape(operation: str) -> StructureShape:
-    """What an operation such as `CreateService` takes."""
+    """Return the shape of the input of an operation such as `CreateService`."""
     return _model().operation_model(operation).input_shape
 
 
 @cache
 def named_shape(name: str) -> StructureShape:
-    """A structure such as `Service` or `TaskDefinition`."""
+    """Return the shape of a structure such as `Service` or `TaskDefinition`."""
     return _model().shape_for(name)
 
 
 @cache
 def revision_fields() -> frozenset[str]:
-    """The fields of a service that its revision holds. A revision never changes, so a new value means a new one."""
+    """Return the fields of a service that its revision holds. A new value in any of them means a new revision."""
     return frozenset(input_shape("UpdateService").members.keys() & named_shape("ServiceRevision").members.keys())
 
 
 @cache
 def revision_only_fields() -> frozenset[str]:
-    """The fields of a service that DescribeServiceRevisions reports and DescribeServices does not."""
+    """Return the fields of a service that DescribeServiceRevisions reports and DescribeServices does not."""
     return revision_fields().difference(named_shape("Service").members, named_shape("Deployment").members)
 
 

@@ -28,12 +28,15 @@ def definition_digest(definition: Json) -> str:
 
 
 def definition_differences(before: Json, after: Json) -> list[FieldChange]:
-    """Tags aside. An environment variable is named, and its values are not."""
+    """Return how two definitions differ, tags aside. An environment variable is named, and its values are not."""
     return list(_differences(_canonical_definition(before), _canonical_definition(after), ""))
 
 
 def is_registered_as(definition: Json, registered: Json, recorded_digest: str | None) -> bool:
-    """Whether a revision holds this definition. `recorded_digest` is that of the definition it was last used for."""
+    """Return whether a revision holds this definition.
+
+    `recorded_digest` is that of the definition it was last used for.
+    """
     wanted = definition_digest(definition)
     # The record still matches if ECS has begun to fill in a default that we do not know. But older records do not
     # tell `versionConsistency: enabled` from its absence.

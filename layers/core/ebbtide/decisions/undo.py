@@ -21,7 +21,7 @@ def plan_undo(rollouts: list[Rollout], services: dict[str, OwnedService]) -> lis
 
 
 def is_overtaken(back: Rollout, forward: Rollout, service: Service) -> bool:
-    """Whether something else has deployed since the failure. That is never rolled back over."""
+    """Return whether something else has deployed since the failure. That is never rolled back over."""
     newest = next(iter(live.deployment_ids(service)), None)
     known = (None, forward.deployment_id, back.deployment_id, *forward.found_deployments)
     if forward.write is None or newest in known:
@@ -35,7 +35,7 @@ def is_overtaken(back: Rollout, forward: Rollout, service: Service) -> bool:
 
 
 def can_ecs_return(back: Rollout, forward: Rollout, service: Service) -> bool:
-    """Whether ECS's own rollback would lead where this one must: to a healthy deployment that is still there."""
+    """Return whether ECS's own rollback would lead where this one must: to a healthy deployment that is still there."""
     found = forward.found.settings.get("taskDefinition") if forward.found else None
     is_same_revision = back.desired.get("taskDefinition", found) == found
     is_still_there = not {*forward.found_deployments}.isdisjoint(live.deployment_ids(service))
@@ -43,7 +43,7 @@ def can_ecs_return(back: Rollout, forward: Rollout, service: Service) -> bool:
 
 
 def rolls_back_unasked(service: Service) -> bool:
-    """Whether ECS may be about to roll a FAILED deployment back. After a failed hook it always does."""
+    """Return whether ECS may be about to roll a FAILED deployment back. After a failed hook it always does."""
     configuration = service.get("deploymentConfiguration", {})
     monitors = (configuration.get(name, {}) for name in ("deploymentCircuitBreaker", "alarms"))
     return bool(configuration.get("lifecycleHooks")) or any(

@@ -28,7 +28,7 @@ class Verdict:
 
 
 def needs_record(service: Service) -> bool:
-    """Whether `deployments[]` alone cannot tell how far the deployment is, or why it ended."""
+    """Return whether `deployments[]` alone cannot tell how far the deployment is, or why it ended."""
     configuration = service.get("deploymentConfiguration", {})
     return bool(
         configuration.get("strategy", "ROLLING") != "ROLLING"
@@ -42,7 +42,10 @@ def is_displaced(rollout: Rollout, service: Service) -> bool:
 
 
 def judge(rollout: Rollout, service: Service, record: ServiceDeployment | None, now: float) -> Verdict:
-    """`service` is ACTIVE, is the stack's own, and is no older than the last write to it."""
+    """Return the verdict on a rollout, from one read of its service.
+
+    `service` is ACTIVE, is the stack's own, and is no older than the last write to it.
+    """
     ours = _deployment_of(rollout, service)
     status = (record or {}).get("status")
     if is_displaced(rollout, service):
@@ -72,7 +75,7 @@ def overtaken(resource: str, service: Service) -> Problem:
 
 
 def tries_allowed(service: Service) -> int:
-    """The circuit breaker's own threshold, so that Ebbtide is no more hasty than the user asked ECS to be."""
+    """Return how many tasks may fail: the circuit breaker's threshold, so that Ebbtide is no more hasty than ECS."""
     breaker = service.get("deploymentConfiguration", {}).get("deploymentCircuitBreaker", {})
     threshold = breaker.get("thresholdConfiguration", {})
     kind = threshold.get("type", "BOUNDED_PERCENT")
@@ -84,7 +87,10 @@ def tries_allowed(service: Service) -> int:
 
 
 def has_run_out_of_tries(failures: Iterable[Failure], service: Service, *, has_run: bool = False) -> bool:
-    """Once a task of the deployment has run, no cause is sure to hit every task, so each gets the usual tries."""
+    """Return whether enough tasks have failed to fail the rollout.
+
+    Once a task of the deployment has run, no cause is sure to hit every task, so each gets the usual tries.
+    """
     times: defaultdict[Patience, list[float]] = defaultdict(list)
     for failure in failures:
         if failure.is_certain:
@@ -98,7 +104,7 @@ def has_run_out_of_tries(failures: Iterable[Failure], service: Service, *, has_r
 
 
 def launch_failures(rollout: Rollout, service: Service) -> dict[str, Failure]:
-    """Launches that failed before there was a task to stop, by event id. One that works since forgives them."""
+    """Return, by event id, the launches that failed before there was a task, since the last one that worked."""
     events = live.events_since(service, rollout.watched_from)
     unforgiven = list(takewhile(lambda event: ") has started " not in event["message"], events))
     return {
@@ -109,13 +115,13 @@ def launch_failures(rollout: Rollout, service: Service) -> dict[str, Failure]:
 
 
 def hindrances(rollout: Rollout, service: Service) -> list[Problem]:
-    """The newest trouble of each kind that the service's events name."""
+    """Return the newest problem of each kind that the service's events report."""
     found = event_problems(rollout.resource, live.events_since(service, rollout.watched_from))
     return list({problem.code: problem for _, problem in reversed(found)}.values())
 
 
 def causes(rollout: Rollout, service: Service) -> list[Problem]:
-    """One problem per kind. A stopped task says more than an event, so it has the last word."""
+    """Return one problem of each kind for the rollout. A stopped task says more than an event, so its problem wins."""
     failures = sorted(rollout.failures.values(), key=lambda failure: failure.at)
     by_code = {failure.problem.code: failure.problem for failure in failures if failure.is_certain}
     found = [*by_code.values(), *(problem for problem in hindrances(rollout, service) if problem.code not in by_code)]
@@ -152,7 +158,10 @@ def _deployment_of(rollout: Rollout, service: Service) -> Deployment:
 
 
 def _judge_displaced(rollout: Rollout, service: Service, record: ServiceDeployment | None, now: float) -> Verdict:
-    """Another deployment is PRIMARY. ECS's rollback revives an earlier id; anyone else's has a new one."""
+    """Judge a rollout whose deployment is no longer PRIMARY.
+
+    ECS's rollback revives an earlier deployment id, and anyone else's deployment has a new one.
+    """
     newest = next(iter(live.deployment_ids(service)), None)
     is_rollback_recorded = (record or {}).get("status", "").startswith("ROLLBACK_")
     if newest and newest not in rollout.found_deployments and not _rolled_back_to(newest, record):
@@ -187,7 +196,10 @@ def _failed(rollout: Rollout, service: Service, record: ServiceDeployment | None
 
 
 def _has_failed_too_often(rollout: Rollout, service: Service) -> bool:
-    """Failures from before the run count only once the service shows that they go on."""
+    """Return whether the rollout's tasks have failed too often to go on waiting.
+
+    Failures from before the run count only once the service shows that they go on.
+    """
     failures = list(rollout.failures.values())
     # In a bad minute every task that starts times out at once. A network that serves already gets several minutes.
     timeouts = [each for each in failures if patience_of(each.problem) == "second"]
@@ -201,7 +213,7 @@ def _has_failed_too_often(rollout: Rollout, service: Service) -> bool:
 
 
 def _is_emptied(rollout: Rollout, service: Service) -> bool:
-    """Say whether the count fell to zero while tasks were failing. The silence that follows proves nothing."""
+    """Return whether the count fell to zero while tasks were failing. The silence that follows proves nothing."""
     if service["desiredCount"] or not (rollout.is_new_deployment or rollout.least_count):
         return False
     since = rollout.served_at or rollout.watched_from
@@ -209,7 +221,10 @@ def _is_emptied(rollout: Rollout, service: Service) -> bool:
 
 
 def _has_no_room(rollout: Rollout, service: Service) -> bool:
-    """ECS also sends this event while it merely waits for old tasks to stop, so the arithmetic must agree."""
+    """Return whether the service's percentages let ECS neither start a new task nor stop an old one.
+
+    ECS also sends its event for this while it merely waits for old tasks to stop, so the arithmetic must agree.
+    """
     configuration = service.get("deploymentConfiguration", {})
     desired = service["desiredCount"]
     floor = math.ceil(desired * configuration.get("minimumHealthyPercent", 100) / 100)

@@ -1,1 +1,1 @@
-"""A run's course, whatever it touches: admission, the plan, rollback and the ending."""
+"""A run's course, whatever it touches: accepting the request, planning, rolling back and ending."""

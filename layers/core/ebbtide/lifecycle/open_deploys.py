@@ -49,7 +49,7 @@ def foresee_cancellation(run: Run, deploys: list[OpenDeploy]) -> set[str]:
     journal = run.store.documents.journal(holder) if holder else None
     if journal is None:
         return set()
-    if not earlier_deploys(run, [journal.run]):  # It is left to finish, so what it has changed so far is no leftover.
+    if not earlier_deploys(run, [journal.run]):  # It is left to finish, so what it has changed so far is meant to stay.
         if run.state.attempt and run.state.attempt.run_id == holder:
             run.state.attempt = None
         return set()

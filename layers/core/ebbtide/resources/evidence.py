@@ -28,7 +28,7 @@ def with_evidence(
     request: Json | None = None,
     targets_seen: list[str] | None = None,
 ) -> Problem:
-    """The problem, with whatever more can be learnt about it. A verdict never waits for that."""
+    """Return the problem with whatever more can be learnt about it. A verdict never waits for that."""
     alike = [failure for failure in failures if failure.problem.code == problem.code]
     lines = [problem.evidence + (f" [{len(alike)} times]" if len(alike) > 1 else "")]
     if problem.code == Code.LOAD_BALANCER_HEALTH_CHECK_FAILED and service:

@@ -76,7 +76,7 @@ class Run:
 
     @cached_property
     def desired(self) -> Request:
-        """The whole stack that the request comes to. Known once the run is planned."""
+        """Return the whole stack that the request comes to. It is known once the run is planned."""
         return self._request("desired" if self.journal.is_expanded else "request")
 
     @property
@@ -111,7 +111,10 @@ class Run:
 
     @property
     def is_going_back(self) -> bool:
-        """On the way back, whether after a failure or on request, one service's failure does not stop the others."""
+        """Return whether the run rolls back, after a failure or on request.
+
+        One service's failure then does not stop the others.
+        """
         return self.journal.undo is not None or self.record.action == "rollback"
 
     @property
@@ -136,7 +139,7 @@ class Run:
             raise Pause("The step is short of time.")
 
     def note_locked(self) -> None:
-        """The run has taken its stack's lock, and its time starts."""
+        """Record that the run has taken its stack's lock, and start its time."""
         self.head = self.store.stacks.head(self.stack)
         self.journal.locked_at = self.now
         self.set_deadline()
@@ -222,7 +225,7 @@ class Run:
             self.journal.warnings.append(warning)
 
     def replace_warnings(self, warnings: list[Problem]) -> None:
-        """A plan that is made again must not keep the warnings of its last try."""
+        """Replace all warnings, so that a plan that is made again does not keep those of its last try."""
         self.journal.warnings = warnings
 
     def report(self, *problems: Problem) -> None:

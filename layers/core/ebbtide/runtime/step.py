@@ -74,7 +74,10 @@ def step(*stages: Stage) -> Callable[[Callable[[Run], Next]], Handler]:
 
 
 def read_status(event: Json) -> Status:
-    """An execution keeps the definition that it began with, and the first version's sends the status alone."""
+    """Return the status in a step's input.
+
+    An execution keeps the definition that it began with, and the first version's sends the status alone.
+    """
     return Status.model_validate(event.get("status", event))
 
 

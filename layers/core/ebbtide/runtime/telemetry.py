@@ -28,7 +28,10 @@ def logging_for(stack: str, run_id: str) -> Iterator[None]:
 
 
 def count_run(installation: str, result: Result) -> None:
-    """CloudWatch bills each metric, and this one's sample count already is the number of runs."""
+    """Publish the run's duration as a metric.
+
+    Its sample count is the number of runs, which saves paying for another.
+    """
     metrics = EphemeralMetrics(namespace="Ebbtide", service=installation)
     metrics.add_dimension("outcome", result.outcome)
     metrics.add_metric("RunSeconds", MetricUnit.Seconds, (result.finished_at - result.started_at).total_seconds())

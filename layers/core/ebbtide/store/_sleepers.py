@@ -8,7 +8,7 @@ _KEPT_SECONDS = 30 * 86400
 
 
 class _Sleepers:
-    """A wake-up and a token meet on one item, so neither is lost whichever comes first."""
+    """Keeps a run's task token and its wake-ups on one item, so that neither is lost whichever comes first."""
 
     def __init__(self, table: Table) -> None:
         self._table = table

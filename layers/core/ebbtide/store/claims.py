@@ -1,11 +1,11 @@
-"""Which stack has title to which name, and who relies on which task definition revisions."""
+"""Which stack has claimed which name, and who relies on which task definition revisions."""
 
 from ebbtide.model.records import Claim, FamilyUse
 from ebbtide.store.table import Table
 
 
 class Claims:
-    """A resource is `cluster/NAME` or `service/NAME`, within its cluster."""
+    """Records which stack has each resource. A resource is `cluster/NAME` or `service/NAME`, within its cluster."""
 
     def __init__(self, table: Table) -> None:
         self._table = table
@@ -15,11 +15,11 @@ class Claims:
         return Claim.model_validate(item) if item else None
 
     def in_cluster(self, cluster: str) -> dict[str, str]:
-        """The claiming stack, by resource."""
+        """Return the stack that claims each resource of the cluster."""
         return {item["resource"]: item["stack"] for item in self._table.query(f"cluster#{cluster}")}
 
     def claim(self, cluster: str, resource: str, stack: str) -> str:
-        """Returns the stack that holds the claim afterwards."""
+        """Claim the resource unless another stack has, and return the stack that has the claim afterwards."""
         while not self._table.put(
             (f"cluster#{cluster}", resource), Claim(stack=stack, resource=resource), only_new=True
         ):
@@ -31,13 +31,16 @@ class Claims:
         self._table.delete((f"cluster#{cluster}", resource), "#stack = :stack", stack=stack)
 
     def note_drift(self, cluster: str, resource: str, deployment_id: str | None) -> bool:
-        """True for the first caller that names this deployment."""
+        """Record that this deployment's drift is reported. Return True only to the first caller that names it."""
         condition = "attribute_exists(#pk) AND (attribute_not_exists(#driftReported) OR #driftReported <> :id)"
         key = (f"cluster#{cluster}", resource)
         return self._table.update(key, "SET #driftReported = :id", condition, id=deployment_id) is not None
 
     def note_trouble(self, cluster: str, resource: str, deployment_id: str | None, at: float) -> Claim | None:
-        """Returns the claim as it was, so that exactly one caller sees an episode begin."""
+        """Record a service's latest trouble.
+
+        Return the claim as it was, so that only one caller sees an episode begin.
+        """
         change = "SET #troubleDeployment = :id, #troubleAt = :at"
         key = (f"cluster#{cluster}", resource)
         before = self._table.update(key, change, "attribute_exists(#pk)", id=deployment_id, at=at)
@@ -51,6 +54,6 @@ class Claims:
             self._table.delete(key)
 
     def borrowers(self, family: str, besides: str | None = None) -> dict[str, str]:
-        """A stack that relies on it, by revision ARN."""
+        """Return, for each revision of the family that another stack relies on, one such stack."""
         uses = map(FamilyUse.model_validate, self._table.query(f"family#{family}"))
         return {arn: use.stack for use in uses if use.stack != besides for arn in use.revisions}

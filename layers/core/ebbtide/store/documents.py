@@ -42,7 +42,10 @@ class Documents:
         self._put(f"runs/{run_id}/journal.json", text.encode())
 
     def request(self, run_id: str, name: str = "request") -> Request | None:
-        """`request` is what was asked; `desired` is the whole stack that this comes to."""
+        """Return a run's stored request.
+
+        `request` is what was asked, and `desired` is the whole stack that it comes to.
+        """
         return self._get(f"runs/{run_id}/{name}.json", Request)
 
     def put_request(self, run_id: str, request: Request, name: str = "request") -> None:
@@ -76,7 +79,7 @@ class Documents:
         return f"s3://{self.bucket}/results/{run_id}/result.json"
 
     def put_result(self, result: Result) -> Result:
-        """A run has one result: the first that is stored. Returns that one."""
+        """Store the result unless the run already has one, and return the one that is stored."""
         with suppress(NameTaken):
             self._put(f"results/{result.run_id}/result.json", result.model_dump_json().encode(), IfNoneMatch="*")
             return result

@@ -27,7 +27,7 @@ class Runs:
         self._table.put((f"execution#{run.execution_arn}", "run"), run, days=NAME_DAYS)
 
     def use_request_id(self, run: RunRecord, digest: str) -> RequestUse:
-        """The first use of this run's request id, which may be this run's own."""
+        """Record a use of the run's request id, and return its first use, which may be this one."""
         key = (f"stack#{run.stack}", f"request#{run.request_id}")
         use = RequestUse(run_id=run.run_id, digest=digest)
         if self._table.put(key, use, days=NAME_DAYS, only_new=True):
@@ -45,7 +45,7 @@ class Runs:
         self._table.delete(_ticket(run))
 
     def open_runs(self, stack: str | None = None) -> list[RunRecord]:
-        """Oldest request first within each stack."""
+        """Return the runs that have not ended, oldest request first within each stack."""
         return [RunRecord.model_validate(item) for item in self._table.query("open", f"{stack}#" if stack else "")]
 
     def get(self, stack: str, run_id: str) -> RunRecord | None:
@@ -59,7 +59,7 @@ class Runs:
         return bool(run.stack and self.is_finished(run.stack, run.run_id)) and not self._table.get(_ticket(run))
 
     def history(self, stack: str) -> Iterator[RunRecord]:
-        """Newest first."""
+        """Yield the stack's runs, newest first."""
         return map(RunRecord.model_validate, self._table.query(f"stack#{stack}", "run#", newest_first=True))
 
     def _get(self, key: Key) -> RunRecord | None:

@@ -33,14 +33,14 @@ class Stacks:
         self.update(stack, run_id, lock_run_id=None, task_token=None, **fields)
 
     def revoke(self, stack: str, run_id: str, free_at: float) -> None:
-        """Shut a dead run out at once, and let the next one in when its last Lambda must have ended."""
+        """Shut a dead run out at once, and let the next one in when the dead run's last Lambda must have ended."""
         self.update(stack, run_id, lock_free_at=free_at, task_token=None)
 
     def update_for_dead_run(self, stack: str, run_id: str, **fields: Any) -> None:
         self._set(stack, fields, "#lockRunId = :run", run=run_id)
 
     def freeze(self, stack: str, frozen: bool, requested_at: float, reason: str | None) -> bool:
-        """False if a later freeze or unfreeze has been applied."""
+        """Freeze or unfreeze the stack. Return False if a later freeze or unfreeze has been applied."""
         fields = {"frozen": frozen, "frozen_at": requested_at, "frozen_reason": reason if frozen else None}
         in_order = "attribute_not_exists(#frozenAt) OR #frozenAt <= :at"
         return self._set(stack, fields, in_order, at=requested_at) is not None

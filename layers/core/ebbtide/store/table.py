@@ -18,7 +18,7 @@ Key = tuple[str, str]
 
 
 class Table:
-    """In expressions, `#name` stands for the attribute `name` and `:name` for the keyword argument `name`."""
+    """Reads and writes items. In expressions, `#name` is the attribute `name` and `:name` the keyword argument."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -39,7 +39,7 @@ class Table:
             params["ExclusiveStartKey"] = reply["LastEvaluatedKey"]
 
     def put(self, key: Key, record: Record, *, days: int | None = None, only_new: bool = False) -> bool:
-        """False if `only_new` and a live item is there."""
+        """Write the item. With `only_new`, write nothing and return False if an unexpired item is there."""
         item = record.model_dump(mode="json", exclude_none=True)
         if days:
             item["ttl"] = int(time.time()) + days * 86400
@@ -48,7 +48,7 @@ class Table:
         return self._write("PutItem", Item=_encode(item) | _key(key), **params) is not None
 
     def update(self, key: Key, change: str, condition: str = "", /, **values: Any) -> Json | None:
-        """The item as it was before, or None if the condition failed."""
+        """Update the item, and return it as it was before, or None if the condition failed."""
         params = _expressions({"UpdateExpression": change, "ConditionExpression": condition}, values)
         reply = self._write("UpdateItem", Key=_key(key), ReturnValues="ALL_OLD", **params)
         return None if reply is None else _decode(reply.get("Attributes", {}))

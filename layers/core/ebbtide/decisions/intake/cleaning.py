@@ -40,7 +40,10 @@ _LIST_FORMS = {"KeyValuePair": "[{name: NAME, value: VALUE}]", "Tag": "[{key: KE
 
 
 def clean(value: object, shape: StructureShape, path: str, findings: Findings, extra: Mapping[str, Shape]) -> Json:
-    """A valid input of that shape, which may also have the `extra` members. What cannot be read is left out."""
+    """Return the value as valid input of that shape, which may also have the `extra` members.
+
+    What cannot be read is left out.
+    """
     try:
         _refuse_intrinsic(value)
         return _Cleaner(findings).structure(value, shape, path, extra)
@@ -50,7 +53,7 @@ def clean(value: object, shape: StructureShape, path: str, findings: Findings, e
 
 
 def canonical(key: str) -> str:
-    """The same for every spelling of one field."""
+    """Return the form of a key that every spelling of its field shares."""
     return _CLOUDFORMATION_SPELLINGS.get(key.lower(), key).lower()
 
 
@@ -63,7 +66,7 @@ class _Cleaner:
         self.findings = findings
 
     def value(self, value: object, shape: Shape, path: str, field: str = "") -> Any:
-        """The clean value, or None once its problem is recorded."""
+        """Return the clean value, or None once its problem is recorded."""
         try:
             if shape.type_name == "structure" and shape.is_document_type:
                 return _free_form(value)
@@ -175,7 +178,10 @@ def _spellings(fields: tuple[str, ...]) -> dict[str, str]:
 
 
 def _is_unset(value: object, owner: StructureShape, field: str, member: Shape) -> bool:
-    """Exports write null or "" for what is not set. In the user's own data, YAML's `null` and "" are text."""
+    """Return whether the value means that its field is not set.
+
+    Exports write null or "" for what is not set. In the user's own data, YAML's `null` and "" are text.
+    """
     if owner.name in _USERS_OWN:
         return value is None
     return is_null(value) or (value == "" and member.type_name == "string")

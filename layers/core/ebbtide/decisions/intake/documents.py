@@ -35,17 +35,17 @@ class Ambiguous(Rejected):
 
 
 def parse_document(data: bytes | str) -> Json:
-    """A JSON object. Raises Unreadable for anything else, and Rejected for a duplicate key."""
+    """Parse a JSON object. Raise Unreadable for anything else, and Rejected for a duplicate key."""
     return _an_object(parse_json(decode(data)))
 
 
 def peek_document(data: bytes | str) -> Json:
-    """As `parse_document`, but the last of duplicate keys wins. Good only for routing a message."""
+    """Parse a JSON object, letting the last of duplicate keys win. Use it only to route a message."""
     return _an_object(_load(decode(data), dict))
 
 
 def intended_action(document: object) -> str | None:
-    """The action that a document asks for, however it is misspelled, so that even its refusal is named rightly."""
+    """Return the action that a document asks for, even if misspelled, so that its refusal names the right one."""
     fields = document if isinstance(document, dict) else {}
     for key in ("action", "Action", "ACTION"):
         if isinstance(word := fields.get(key), str):
@@ -116,7 +116,7 @@ class _Repeating(dict[str, Any]):
 
 
 def parse_json(text: str) -> object:
-    """Any JSON value, refusing duplicate keys."""
+    """Parse any JSON value, and refuse duplicate keys."""
     repeating: list[Json] = []
 
     def build(pairs: list[tuple[str, Any]]) -> Json:

@@ -27,7 +27,7 @@ class Kind:
 
     @cached_property
     def read_only(self) -> frozenset[str]:
-        """What ECS reports but does not take, in lower case."""
+        """Return the fields that ECS reports but does not take, in lower case."""
         return frozenset(key.lower() for key in named_shape(self.name).members if key not in self.shape.members)
 
 
@@ -45,26 +45,26 @@ _RESOURCE_KEYS = {"Type", "Properties", "DependsOn", "Condition", "Metadata", "D
 
 
 def overlay(definition: Json, siblings: Json) -> Json:
-    """Sibling keys replace the definition's own, however either is spelled."""
+    """Return the definition with the keys beside it in place of its own, however either is spelled."""
     replaced = {canonical(str(key)) for key in siblings}
     return {key: value for key, value in definition.items() if canonical(str(key)) not in replaced} | siblings
 
 
 def from_list(items: list[object], section: str) -> Json:
-    """A bare list holds a task definition's containers, or else several definitions."""
+    """Put a bare list under the key that it stands for: a task definition's containers, or several definitions."""
     whole = any(isinstance(item, dict) and "containerdefinitions" in _lower(item) for item in items)
     return {"containerDefinitions" if section == "taskDefinitions" and not whole else section: items}
 
 
 def is_container(value: object) -> bool:
-    """Whether this is one container on its own, which stands for a list of one."""
+    """Return whether this is one container on its own, which stands for a list of one."""
     keys = _lower(value).keys()
     of_task = _lower(TASK_DEFINITION.shape.members).keys() - _lower(named_shape("ContainerDefinition").members).keys()
     return not keys.isdisjoint({"name", "image"}) and keys.isdisjoint({*of_task, "taskdefinition", "resources"})
 
 
 def unwrap(entry: object, kind: Kind, path: str, findings: Findings) -> list[tuple[str, object]]:
-    """The definitions in one entry, each with its path. Only a describe reply can hold several."""
+    """Return the definitions in one entry, each with its path. Only a describe reply can hold several."""
     if kind is TASK_DEFINITION and is_container(entry):
         entry = [entry]
     if kind is TASK_DEFINITION and isinstance(entry, list):

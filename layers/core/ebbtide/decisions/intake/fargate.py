@@ -26,7 +26,7 @@ _FORBIDDEN_IN_CONTAINER = (
 
 
 def runs_on_fargate(launch: Json) -> bool:
-    """For a service or a one-off task."""
+    """Return whether a service or a one-off task names only Fargate as its capacity."""
     providers = {item.get("capacityProvider") for item in launch.get("capacityProviderStrategy") or []}
     return launch.get("launchType") == "FARGATE" or (bool(providers) and providers <= FARGATE_PROVIDERS)
 

@@ -53,7 +53,7 @@ class Findings:
             self._lost.append(path)
 
     def is_whole(self, path: str) -> bool:
-        """Whether everything at and under this path could be read. A rule about what is absent needs that."""
+        """Return whether everything at and under this path could be read. A rule about what is absent needs that."""
         return not any(is_within(lost, path) or is_within(path, lost) for lost in self._lost)
 
     def unknown_key(self, path: str, key: str, known: Iterable[str]) -> None:
@@ -110,7 +110,7 @@ def child(path: str, key: str) -> str:
 
 
 def each(parent: Json, key: str, path: str) -> Iterator[tuple[str, Any]]:
-    """The items of a list member, each with its path."""
+    """Yield the items of the list under `key`, each with its path."""
     return ((f"{path}.{key}[{index}]", item) for index, item in enumerate(parent.get(key) or []))
 
 

@@ -38,7 +38,7 @@ def is_private_ecr(image: str) -> bool:
 
 
 def check_filled(text: str, path: str, findings: Findings) -> bool:
-    """Whether the text is free of template syntax."""
+    """Return whether the text is free of template syntax."""
     return _check_syntax(_IN_IDENTIFIER, text, path, findings)
 
 
@@ -61,7 +61,7 @@ def check_name(name: str, path: str, findings: Findings, longest: int = 255) -> 
 
 
 def check_identifier(text: str, path: str, findings: Findings) -> None:
-    """Something that refers to a resource, by ARN or otherwise."""
+    """Check a text that refers to a resource, by ARN or otherwise."""
     if not check_filled(text, path, findings) or not text.startswith("arn:"):
         return
     parts = text.split(":", 5)

@@ -53,7 +53,7 @@ class Invalid(Rejected):
 
 
 def read_request(document: object, *, default_action: Action = "deploy") -> Request:
-    """The normalised request. Raises Rejected with every problem found."""
+    """Return the normalised request, or raise Rejected with every problem found."""
     check_bounds(document)
     findings = Findings()
     given = _known(_a_request(document), Request, "", findings)
@@ -127,7 +127,7 @@ def _version(value: object) -> int:
 
 
 def _action(value: object) -> str:
-    """Spelled exactly, because messages are routed by it before they are read."""
+    """Return the action. It must be spelled exactly, because messages are routed by it before they are read."""
     if (action := as_choice(value, get_args(Action))) != value:
         raise Unfit(Code.INVALID_VALUE, f"{shown(as_text(value))} is not an action.", f"Did you mean {action}?")
     return action

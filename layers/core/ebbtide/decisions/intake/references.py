@@ -1,4 +1,4 @@
-"""A service or one-off task against its task definition, be that from the request or from ECS."""
+"""Checks a service or one-off task against its task definition, be that from the request or from ECS."""
 
 from contextlib import suppress
 

@@ -22,7 +22,7 @@ class Unquoted(str):
     __slots__ = ()
 
     def guess(self) -> object:
-        """Its value where no field says what type it has. Only JSON's own spellings stop being text."""
+        """Return the scalar's value where no field says what type it has. Only JSON's own spellings stop being text."""
         if is_null(self):
             return None
         if self.lower() in ("true", "false"):
@@ -56,7 +56,7 @@ def is_null(value: object) -> bool:
 
 
 def wrong_type(value: object, wanted: str, remedy: str = "") -> Unfit:
-    """Names only the type that was found: the value may be a secret."""
+    """Return the error for a value of the wrong type. It names only the type, since the value may be a secret."""
     kinds = ((dict, "a mapping"), (list, "a list"), (bool, "true or false"), (int | float, "a number"))
     found = "null" if is_null(value) else next((name for kind, name in kinds if isinstance(value, kind)), "text")
     return Unfit(Code.WRONG_TYPE, f"Expected {wanted}, found {found}.", remedy or f"Write {wanted} here.")

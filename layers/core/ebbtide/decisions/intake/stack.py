@@ -28,14 +28,14 @@ Entries = list[tuple[str, Json]]
 
 
 def own_members(section: str) -> Mapping[str, Shape]:
-    """The keys that Ebbtide adds to ECS's input."""
+    """Return the keys that Ebbtide adds to ECS's input."""
     if section == "services":
         return {"dependsOn": named_shape("StringList")}
     return dict.fromkeys(("name", "container") if section == "tasks" else (), named_shape("String"))
 
 
 def read_stack(document: Json, findings: Findings) -> Json:
-    """The clean form of whichever of the four sections the document has."""
+    """Return the clean form of whichever of the four sections the document has."""
     cluster = _read_cluster(document["cluster"], findings) if "cluster" in document else None
     definitions = [
         (path, _read_definition(entry, path, findings))
@@ -186,7 +186,7 @@ def _check_dependencies(services: Entries, findings: Findings) -> None:
 
 
 def _can_be_referred_to(definition: Json, path: str, findings: Findings) -> bool:
-    """Whether the parts that services and tasks refer to could all be read."""
+    """Return whether the parts that services and tasks refer to could all be read."""
     containers = [at for at, _ in each(definition, "containerDefinitions", path)]
     parts = [f"{at}.{field}" for at in containers for field in ("name", "portMappings")]
     return bool(containers) and all(map(findings.is_whole, [f"{path}.networkMode", f"{path}.volumes", *parts]))

@@ -181,7 +181,7 @@ def _check_health_check(container: Json, path: str, findings: Findings) -> None:
 
 def _check_references(definition: Json, path: str, findings: Findings) -> None:
     def known(section: str) -> set[str] | None:
-        """None when a name could not be read, since any reference may mean that one."""
+        """Return the names in a section, or None if one could not be read, since any reference may mean that one."""
         found = {item.get("name", "") for item in definition.get(section, [])}
         unreadable = "" in found or (section not in definition and not findings.is_whole(f"{path}.{section}"))
         return None if unreadable else found

@@ -14,7 +14,7 @@ def references(workload: Workload, account: Account) -> Iterator[Reference]:
 
 
 def verdict(reference: Reference, facts: Facts) -> Iterator[Doubt]:
-    """Only warn, since this deploy may be the fix for what the alarm is about."""
+    """Warn of an alarm that is missing or firing. Never refuse, since this deploy may be the fix for the alarm."""
     alarm = facts[reference.subject]
     if alarm.get("missing"):
         evidence = f"{reference.label} does not exist in this account and Region, so it cannot fail the deployment"

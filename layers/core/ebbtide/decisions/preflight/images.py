@@ -31,7 +31,7 @@ def is_in_regional_ecr(image: str, account: Account) -> bool:
 
 
 def follow_ups(facts: Facts) -> set[Subject]:
-    """An image that is missing now may still arrive with its first pull, through a cache rule."""
+    """Return ECR's cache rules as a further look-up if an image is missing, since its first pull may fetch it."""
     any_missing = any(subject.kind is Kind.IMAGE and found.get("missing") for subject, found in facts.items())
     return {_CACHE_RULES} if any_missing else set()
 

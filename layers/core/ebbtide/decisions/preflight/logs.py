@@ -18,7 +18,7 @@ from ebbtide.model.base import Json
 
 
 def configurations(workload: Workload) -> Iterator[tuple[str, Json]]:
-    """Each log configuration, after the name of its owner."""
+    """Yield each log configuration, after the name of its owner."""
     for container in workload.definition.get("containerDefinitions", []):
         yield f"container {container.get('name')}", container.get("logConfiguration", {})
     connect = workload.settings.get("serviceConnectConfiguration", {})
@@ -39,7 +39,7 @@ def references(workload: Workload, account: Account) -> Iterator[Reference]:
 
 
 def created_by(workload: Workload) -> set[Subject]:
-    """The groups that the workload's own containers create as they start."""
+    """Return the log groups that the workload's own containers create as they start."""
     creating = (options for _, options in _awslogs_options(workload) if _creates_group(options))
     return {Subject(Kind.LOG_GROUP, options["awslogs-group"]) for options in creating}
 

@@ -29,7 +29,7 @@ def awsvpc(workload: Workload) -> Json:
 
 
 def subnets(workload: Workload, facts: Facts) -> dict[str, Json]:
-    """The workload's subnets that were found, by id."""
+    """Return the workload's subnets that were found, by id."""
     named = {subnet: facts[Subject(Kind.SUBNET, subnet)] for subnet in awsvpc(workload).get("subnets", [])}
     return {subnet: found for subnet, found in named.items() if "vpc" in found}
 

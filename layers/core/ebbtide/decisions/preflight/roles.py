@@ -71,7 +71,7 @@ def _path(arn: str) -> list[str]:
 
 
 def trusted_principals(policy: Json) -> list[str]:
-    """Which of ECS's principals a trust policy may let in. A condition always gets the benefit of the doubt."""
+    """Return those of ECS's principals that a trust policy may let in. A condition gets the benefit of the doubt."""
     statements = [statement for statement in _listed(policy.get("Statement")) if _covers_assume_role(statement)]
     allowing = [statement for statement in statements if statement.get("Effect") == "Allow"]
     denying = [s for s in statements if s.get("Effect") == "Deny" and not s.get("Condition")]
@@ -101,7 +101,7 @@ def _names_everyone(statement: Json) -> bool:
 
 
 def _listed(value: Any) -> list[Any]:
-    """IAM lets one value stand for a list of one."""
+    """Return the value as a list. IAM lets one value stand for a list of one."""
     if value is None:
         return []
     return value if isinstance(value, list) else [value]

@@ -22,7 +22,10 @@ def subjects(workload: Workload, facts: Facts) -> Iterator[Subject]:
 
 
 def verdict(workload: Workload, account: Account, facts: Facts) -> Iterator[Doubt]:
-    """Never certain: a proxy, a narrower route or another VPC's endpoints may carry the pull."""
+    """Warn if the workload's tasks seem to have no route to their registry.
+
+    This is never certain: a proxy, a narrower route or another VPC's endpoints may carry the pull.
+    """
     stranded = []
     for name, subnet in _pulling_subnets(workload, facts).items():
         label = f"the route from {subnet['vpc']} to the registry"
@@ -49,7 +52,7 @@ def _pulling_subnets(workload: Workload, facts: Facts) -> dict[str, Json]:
 
 
 def _fault(workload: Workload, subnet: Json, table: Json) -> str:
-    """Why the subnet gives the task no way out; empty if it gives one."""
+    """Return why the subnet gives the task no way out, or an empty string if it gives one."""
     gateway = table.get("ipv6" if subnet["ipv6Only"] else "ipv4")
     if gateway is None:
         return "has no working default route"

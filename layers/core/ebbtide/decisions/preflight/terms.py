@@ -1,4 +1,4 @@
-"""The words that the checks share."""
+"""The types that the preflight checks share."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -95,7 +95,7 @@ def not_checked(label: str, why: str) -> Doubt:
 
 
 def elsewhere(account: Account, *, owner: str = "", region: str = "") -> str:
-    """Why something is outside the installation's account and Region; empty if it is inside."""
+    """Return why something is outside the installation's account and Region, or an empty string if it is inside."""
     if owner and owner != account.id:
         return f"it is in another account, {owner}"
     if region and region != account.region:

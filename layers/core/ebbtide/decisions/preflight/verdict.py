@@ -20,7 +20,7 @@ _CHECKS: list[tuple[Callable[[Workload, Account], Iterator[Reference]], _Verdict
 
 
 def subjects(workloads: list[Workload], account: Account) -> set[Subject]:
-    """Everything that the workloads name and that can be looked up."""
+    """Return everything that the workloads name and that can be looked up."""
     return {
         reference.subject
         for workload in workloads
@@ -31,7 +31,7 @@ def subjects(workloads: list[Workload], account: Account) -> set[Subject]:
 
 
 def follow_ups(workloads: list[Workload], facts: Facts) -> set[Subject]:
-    """What the first look-ups make it necessary to know."""
+    """Return the further look-ups that the first ones make necessary."""
     further = {subject for workload in workloads for subject in routes.subjects(workload, facts)}
     return further | images.follow_ups(facts)
 
@@ -62,7 +62,10 @@ def _doubts(workload: Workload, account: Account, facts: Facts) -> Iterator[Doub
 
 
 def _folded(doubts: list[tuple[str, Doubt]]) -> Iterator[tuple[str, Doubt]]:
-    """One bad subnet under 500 services is one finding, and no kind of finding buries another."""
+    """Merge equal findings, and yield only a few of each kind.
+
+    One bad subnet under 500 services is then one finding, and no kind of finding buries another.
+    """
     kinds: dict[tuple[str, bool], dict[Doubt, list[str]]] = {}
     for resource, doubt in doubts:
         kinds.setdefault((doubt.code, doubt.certain), {}).setdefault(doubt, []).append(resource)

@@ -39,7 +39,7 @@ class ForeignService:
 
 
 def own_cluster(run: Run) -> Cluster | None:
-    """The cluster, if it is there and the stack owns it."""
+    """Return the cluster, if it is there and the stack owns it."""
     if not run.state.owns_cluster:
         return None
     cluster = ecs.describe_cluster(run.cluster)
@@ -58,7 +58,7 @@ def own_cluster(run: Run) -> Cluster | None:
 
 
 def foreign_services(run: Run, deletions: list[Deletion]) -> list[ForeignService]:
-    """ACTIVE services that the run does not delete. One that has come back under a deleted name is among them."""
+    """Return the ACTIVE services that the run does not delete, including any created again under a deleted name."""
     deleting = {each.name: each.created_at for each in deletions if each.phase != "left"}
     listed = run.remember("read services", partial(ecs.list_services, run.cluster))
     foreign = {
@@ -86,13 +86,13 @@ def _foreign_among(run: Run, names: list[str], deleting: dict[str, float | None]
 
 
 def foreign_tasks(run: Run) -> list[Task]:
-    """Standalone tasks that the stack did not start."""
+    """Return the standalone tasks that the stack did not start."""
     tasks = _listed_tasks(run, "RUNNING")
     return [task for task in tasks if not service_of(task) and task.get("startedBy") != run.owner.started_by]
 
 
 def foreign_problems(run: Run) -> list[Problem]:
-    """What else runs in the cluster, once the run has deleted what it may."""
+    """Return a blocker for each service and task that is left in the cluster once the run has deleted what it may."""
     services = foreign_services(run, run.journal.deletions)
     return [foreign.problem for foreign in services] + list(map(blockers.foreign_task, foreign_tasks(run)))
 
@@ -102,14 +102,14 @@ def stopping_tasks(run: Run) -> list[Task]:
 
 
 def unlisted_services(run: Run) -> list[Service]:
-    """DRAINING services that the run is not watching. ECS lists none, so only their tasks give them away."""
+    """Return the DRAINING services that the run is not watching. ECS lists none, so they are found by their tasks."""
     tasks = stopping_tasks(run) + _listed_tasks(run, "RUNNING", _MOST_PAGES_FOR_A_HINT)
     names = {name for task in tasks if (name := service_of(task))} - {each.name for each in run.journal.deletions}
     return [each for each in ecs.describe_services(run.cluster, sorted(names)).values() if each["status"] == "DRAINING"]
 
 
 def capacity_problems(run: Run, cluster: Cluster, instances: list[ContainerInstance]) -> list[Problem]:
-    """Name the instances, and the Managed Instances providers, before which ECS will not delete their cluster."""
+    """Return a blocker for each instance and Managed Instances provider that keeps ECS from deleting the cluster."""
     managed = [
         provider["name"]
         for provider in ecs.describe_capacity_providers(blockers.own_providers(cluster))

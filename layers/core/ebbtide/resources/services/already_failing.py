@@ -14,7 +14,10 @@ from ebbtide.runtime.run import Run
 
 
 def plan_for_failing_services(draft: Draft, rollouts: list[Rollout]) -> None:
-    """A request that changes nothing must prove its services. One that changes others is not held up by them."""
+    """Record each service's recent failures, and plan what to do about the unchanged services that are failing.
+
+    A request that changes nothing must prove its services. One that changes others is not held up by them.
+    """
     run = draft.run
     changed = {change.resource for change in draft.changes}
     for rollout in rollouts:
@@ -29,7 +32,10 @@ def plan_for_failing_services(draft: Draft, rollouts: list[Rollout]) -> None:
 
 
 def _was_verified(run: Run, service: Service) -> bool:
-    """A deployment that is still open, or that no run has seen to serve, is followed like a new one."""
+    """Return whether a run has seen the service's present deployment serve.
+
+    A deployment that is still open, or that no run has seen to serve, is followed like a new one.
+    """
     owned = run.state.services.get(service["serviceName"])
     is_complete = (live.primary(service) or {}).get("rolloutState", "COMPLETED") == "COMPLETED"
     has_served = owned and (owned.verified or (owned.last_success and owned.last_success.applied == owned.applied))

@@ -45,7 +45,10 @@ def seconds_to_wait(run: Run, draining: list[Deletion]) -> int:
 
 
 def express_blocker(service: Service, code: Code = Code.REFUSED_BY_AWS) -> Problem:
-    """Deleting an Express service also deletes a load balancer and security groups, which Ebbtide never may."""
+    """Return the blocker for an Express service.
+
+    Deleting an Express service also deletes a load balancer and security groups, which Ebbtide never may.
+    """
     return Problem(
         code=code,
         resource=f"service/{service['serviceName']}",
@@ -62,7 +65,7 @@ def _ready(run: Run) -> list[Deletion]:
 
 
 def _is_cluster_gone(run: Run, batch: list[Deletion], services: dict[str, Service]) -> bool:
-    """A service can read DRAINING after its cluster has been deleted."""
+    """Return whether the cluster has been deleted. Its services can still read DRAINING after that."""
     draining = (each for each in batch if services.get(each.name, {}).get("status") == "DRAINING")
     is_suspect = any(each.deleted_at is None or run.now - each.deleted_at > 30 for each in draining)
     # A cluster too new to show would hold an ACTIVE service, and a deleted one cannot.

@@ -1,4 +1,4 @@
-"""ECS's own rollback keeps the old tasks and their image digests, so it gets the first try."""
+"""Letting ECS roll a deployment back first, since its own rollback keeps the old tasks and their image digests."""
 
 from contextlib import suppress
 
@@ -14,7 +14,10 @@ _PATIENCE_SECONDS = 120
 
 
 def leave_to_ecs(run: Run, back: Rollout, forward: Rollout, service: Service) -> bool:
-    """True while ECS is expected to make the earlier deployment PRIMARY again. Settings go back after that."""
+    """Have ECS roll the deployment back if it can, and return True while it is expected to.
+
+    The service's settings go back once the earlier deployment is PRIMARY again.
+    """
     deployment = live.primary(service) or {}
     if not forward.is_new_deployment or deployment.get("id") != forward.deployment_id:
         return False

@@ -1,4 +1,4 @@
-"""Sparing a large rollout a look at every service for each of its many events."""
+"""Deciding when a large rollout can skip reading every service at each of its many events."""
 
 from ebbtide.aws import ecs
 from ebbtide.decisions import live, pacing

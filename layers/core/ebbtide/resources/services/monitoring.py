@@ -112,7 +112,7 @@ def _task_failures(look: _Look, since: float) -> list[Failure]:
 
 
 def _placement_problems(look: _Look, since: float) -> list[Problem]:
-    """Oldest first."""
+    """Return the problems in the events of a service that is short of tasks, oldest first."""
     if live.is_at_count(look.service):
         return []
     events = live.events_since(look.service, max(since, _last_steady_at(look.service)))
@@ -121,7 +121,10 @@ def _placement_problems(look: _Look, since: float) -> list[Problem]:
 
 
 def _is_episode_open(claim: Claim, look: _Look) -> bool:
-    """A crash loop reaches a steady state between crashes, so only a calm spell as well ends an episode."""
+    """Return whether the trouble that was last recorded for this deployment still goes on.
+
+    A crash loop reaches a steady state between crashes, so only a calm spell as well ends an episode.
+    """
     if claim.trouble_deployment != look.deployment_id or claim.trouble_at is None:
         return False
     return _last_steady_at(look.service) < claim.trouble_at or look.at - claim.trouble_at < _CALM_SECONDS
@@ -133,7 +136,7 @@ def _last_steady_at(service: Service) -> float:
 
 
 def _diagnosis(service: Service, unplaced: list[Problem], failures: list[Failure]) -> list[Problem]:
-    """One problem of each kind, with its evidence."""
+    """Return one problem of each kind, with its evidence."""
     kinds = {problem.code: problem for problem in [*unplaced, *(failure.problem for failure in failures)]}
     hidden = environment_values(ecs.describe_task_definition(service["taskDefinition"]))
     problems = (with_evidence(problem, failures, service=service) for problem in kinds.values())

@@ -81,7 +81,10 @@ def plan_unlisted_services(draft: Draft) -> tuple[list[Deletion], list[str]]:
 
 
 def _needs_revision(draft: Draft, entry: Json) -> bool:
-    """Reading a service's revision costs a call, so it is read only for what nothing else reports."""
+    """Return whether to read the service's revision.
+
+    That costs a call, so it is done only for what nothing else reports.
+    """
     name = entry["serviceName"]
     if not _is_own(draft, name):
         return name in draft.services and draft.run.options.adopt

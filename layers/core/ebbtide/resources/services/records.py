@@ -16,7 +16,7 @@ _KEPT_DEPLOYMENTS = 10
 
 
 def record_found(run: Run, rollout: Rollout, service: Service) -> None:
-    """What a rollback would return to."""
+    """Record the service as it was before the run's write, which is what a rollback would return to."""
     owned = run.state.services[rollout.name]
     owned.launch_type = service.get("launchType", owned.launch_type)
     owned.created_at = rollout.found_created_at = service["createdAt"]
@@ -32,7 +32,7 @@ def record_found(run: Run, rollout: Rollout, service: Service) -> None:
 
 
 def record_write(run: Run, rollout: Rollout, service: Service, written: list[str]) -> None:
-    """`service` is ECS's reply. Later reads are held against it, to tell the stale ones."""
+    """Record ECS's reply to a write, which is `service`. Later reads are compared with it to tell the stale ones."""
     owned = run.state.services[rollout.name]
     rollout.deployment_id = (live.primary(service) or {}).get("id") if live.controller(service) == "ECS" else None
     # Only plain values tell a stale read: ECS may answer a read with a list in another order.
@@ -51,7 +51,7 @@ def record_write(run: Run, rollout: Rollout, service: Service, written: list[str
 
 
 def record_rolling(run: Run, rollout: Rollout, service: Service, written: list[str]) -> None:
-    """Every write is made. From here on the rollout is only watched."""
+    """Record that every write to the service is made. From here on the rollout is only watched."""
     was_settled = rollout.found_healthy and not rollout.found_short
     was_sound = was_settled and (run.state.services[rollout.name].verified or rollout.adopt)
     record_write(run, rollout, service, written)
@@ -87,7 +87,10 @@ def _record_applied(run: Run, rollout: Rollout, echo: Json) -> None:
 
 
 def _record_rebalancing(run: Run, rollout: Rollout, service: Service) -> None:
-    """Only rebalancing that a run has switched off, or created a service without, may be switched on again."""
+    """Record whether a later run may switch rebalancing on again.
+
+    It may only if a run switched it off, or created the service without it.
+    """
     owned = run.state.services[rollout.name]
     was_on = rollout.found is not None and rollout.found.settings.get(_REBALANCING) == "ENABLED"
     is_created = rollout.restores is None and rollout.kind != "update"

@@ -13,7 +13,7 @@ from ebbtide.runtime.step import Next
 
 
 def startable(run: Run) -> list[Rollout]:
-    """Those that need a write, and wait for no other service."""
+    """Return the rollouts that need a write and wait for no other service."""
     open_names = {each.name for each in run.journal.active if not each.is_over}
     waiting = (each for each in run.journal.active if each.phase in ("waiting", "draining", "stopping"))
     return [each for each in waiting if open_names.isdisjoint(each.depends_on)]
@@ -24,14 +24,14 @@ def rolling(run: Run) -> list[Rollout]:
 
 
 def forward_of(run: Run, back: Rollout) -> Rollout | None:
-    """The rollout that this one undoes. None while the run goes forward."""
+    """Return the rollout that this one undoes, or None while the run goes forward."""
     if run.journal.undo is None:
         return None
     return next(each for each in run.journal.rollouts if each.name == back.name)
 
 
 def keep_waiting(run: Run, *, soon: bool = False) -> Next:
-    """No event marks the end of a drain, so while a service waits for one the timer is short."""
+    """Return what the run waits for next. No event marks the end of a drain, so during one the timer is short."""
     waits = [
         pacing.drain_poll_seconds(run.now - (each.deleted_at or each.begun_at or run.now)) for each in startable(run)
     ]
@@ -54,7 +54,7 @@ def set_status(run: Run, rollout: Rollout, status: str) -> None:
 
 
 def fail(run: Run, *endings: tuple[Rollout, Stop]) -> None:
-    """Going forward, any failure stops the run. Going back, the other services must still return."""
+    """Fail these rollouts. Going forward, that stops the run. Going back, the other services must still return."""
     if endings and not run.is_going_back:
         if not all(isinstance(reason, Superseded) for _, reason in endings):
             raise Failed(*(problem for _, reason in endings for problem in reason.problems))
@@ -80,7 +80,10 @@ def explained(run: Run, rollout: Rollout, service: Service | None, problems: lis
 
 
 def check_deadline(run: Run, unfinished: list[Rollout], services: dict[str, Service]) -> None:
-    """Going back, a service that had to wait for its turn still gets its write, however late."""
+    """Fail the unfinished rollouts if the deadline has passed.
+
+    Going back, a service that had to wait for its turn still gets its write, however late.
+    """
     if not run.past_deadline:
         return
     endings = []

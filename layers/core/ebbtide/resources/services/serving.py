@@ -9,7 +9,7 @@ from ebbtide.runtime.run import Run
 
 
 def note_serving(run: Run, service: Service) -> None:
-    """What takes traffic is the deployment with the most tasks, which need not be the newest."""
+    """Record what takes the service's traffic: the deployment with the most tasks, which need not be the newest."""
     busiest = max(service.get("deployments", []), key=lambda each: each["runningCount"], default=service)
     arn = busiest.get("taskDefinition")
     run.journal.serving[service["serviceName"]] = Serving(
@@ -28,7 +28,7 @@ def replace_serving(run: Run, services: Iterable[Service]) -> None:
 
 
 def say_what_runs(problem: Problem, service: Service | None) -> None:
-    """Complete the problem of a service that did not return with what ECS shows of it now."""
+    """Add what ECS now shows of a service to the problem that says that its rollback failed."""
     opening = problem.evidence.partition(" ECS shows")[0]
     if service is None or not live.is_active(service):
         problem.evidence = f"{opening} ECS shows it as {service['status'] if service else 'MISSING'}."

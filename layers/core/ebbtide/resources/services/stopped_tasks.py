@@ -39,12 +39,15 @@ def forget_examined(run: Run) -> None:
 
 
 def awaits_listing(rollout: Rollout, service: Service) -> bool:
-    """Say whether the service may have lost a task that no listing can have shown yet."""
+    """Return whether the service may have lost a task that no listing can have shown yet."""
     return rollout.listed_at < live.last_activity(service) and is_suspect(rollout, service)
 
 
 def is_suspect(rollout: Rollout, service: Service) -> bool:
-    """A service that is scaled to zero replaces no task, so its events would not show that one had crashed."""
+    """Return whether the service may have lost a task during the rollout.
+
+    A service that is scaled to zero replaces no task, so its events would not show that one had crashed.
+    """
     is_emptied = service["desiredCount"] == 0 and rollout.least_count is not None
     return is_emptied or may_have_lost_tasks(service, rollout.watched_from)
 
@@ -55,7 +58,7 @@ def _is_worth_listing(rollout: Rollout, service: Service) -> bool:
 
 
 def _list_whole_cluster(run: Run, services: int) -> list[str] | None:
-    """One listing serves many services, unless it is full of the neighbours' tasks. Then return None."""
+    """Return the cluster's stopped tasks from one listing, or None if there are too many for that to be cheap."""
     if run.journal.is_cluster_crowded:
         return None
     most = 100 * min(2 + services // 10, _MOST_PAGES)

@@ -112,7 +112,7 @@ def _deployment_records(run: Run, watched: list[Rollout], services: dict[str, Se
 
 
 def _examine(run: Run, rollout: Rollout, service: Service | None, record: ServiceDeployment | None) -> Stop | None:
-    """Move the rollout on, or say why it ends."""
+    """Move the rollout on, or return why it ends."""
     if service is None or not live.is_active(service):
         return rollouts.deleted_meanwhile(rollout, service)
     if not _is_still_ours(run, rollout, service):
@@ -187,7 +187,7 @@ def _unproven(run: Run, rollout: Rollout) -> Problem:
 
 
 def _may_hide_a_failure(run: Run, rollout: Rollout, service: Service) -> bool:
-    """Say whether ECS has replaced a task whose end no listing has shown. That is waited for once, and not for long."""
+    """Return whether ECS has replaced a task whose end no listing has shown. The run waits for it once, briefly."""
     if run.past_deadline:
         return False
     if rollout.deployment_id and awaits_listing(rollout, service):
@@ -211,14 +211,17 @@ def _show_progress(run: Run, rollout: Rollout, service: Service, record: Service
 
 
 def _sample_target_health(run: Run, rollout: Rollout, service: Service) -> None:
-    """By the verdict the failed targets are draining, and no longer say what was wrong with them."""
+    """Record why targets are unhealthy while the load balancer still says so. By the verdict they are draining."""
     codes = {failure.problem.code for failure in rollout.failures.values()}
     if Code.LOAD_BALANCER_HEALTH_CHECK_FAILED in codes and not rollout.unhealthy_targets and run.has_time_to_spare:
         rollout.unhealthy_targets = unhealthy_targets(service)
 
 
 def _not_read_back(run: Run, rollout: Rollout, service: Service) -> tuple[list[str], list[str]]:
-    """ECS can accept an update and keep the old value. The lists that it did not clear, and the other such fields."""
+    """Return the lists that ECS did not clear, and the other fields that do not read back as they were written.
+
+    ECS can accept an update and keep the old value.
+    """
     settings = live.settings_of(service)
     owned = run.state.services[rollout.name]
     named = [name for name in rollout.fields if name in settings and name not in ("desiredCount", "tags", *owned.echo)]

@@ -32,7 +32,7 @@ _CLOCK_SKEW_SECONDS = 2
 
 
 def prepare(run: Run, rollout: Rollout, service: Service | None) -> bool:
-    """Record what a write is about to change. False if the service must be looked at again first."""
+    """Record what a write is about to change. Return False if the service must be looked at again first."""
     if not live.reflects(service, _last_write(run, rollout), run.now) or _is_predecessor(run, rollout, service):
         return False
     if service is not None and live.is_active(service):
@@ -76,7 +76,10 @@ def write(run: Run, rollout: Rollout, service: Service | None) -> None:
 
 
 def _is_predecessor(run: Run, rollout: Rollout, service: Service | None) -> bool:
-    """After a create whose reply was lost, a stale read may show the stack's earlier service of that name."""
+    """Return whether this is the stack's earlier service of the same name.
+
+    A stale read may show it after a create whose reply was lost.
+    """
     if service is None or rollout.kind != "create" or rollout.begun_at is None or not live.is_active(service):
         return False
     is_older = service["createdAt"] < rollout.begun_at - _CLOCK_SKEW_SECONDS
@@ -127,13 +130,16 @@ def _is_newer_than_the_plan(run: Run, rollout: Rollout, service: Service) -> boo
 
 
 def _is_anothers(rollout: Rollout, service: Service) -> bool:
-    """After a write whose reply was lost, a new deployment is this run's unless its revision says otherwise."""
+    """Return whether someone else made the service's new deployment.
+
+    After a write whose reply was lost, a new deployment is this run's unless its revision says otherwise.
+    """
     found = rollout.found.settings if rollout.found else {}
     return service.get("taskDefinition") not in (rollout.desired.get("taskDefinition"), found.get("taskDefinition"))
 
 
 def _is_found(rollout: Rollout, service: Service) -> bool:
-    """Whether this is the service that was there before the rollout, and not one that it created."""
+    """Return whether this is the service that was there before the rollout, and not one that it created."""
     return rollout.found_created_at is not None and ownership.is_same_service(service, rollout.found_created_at)
 
 
@@ -179,7 +185,7 @@ def _baseline(rollout: Rollout, service: Service) -> Baseline:
 
 
 def _restore_task_settings(run: Run, back: Rollout, service: Service) -> None:
-    """ECS's own rollback starts tasks with the service's present switches and tags, so those go back at once."""
+    """Restore the service's switches and tags at once, since ECS's own rollback starts tasks with the present ones."""
     update = _plan(run, back, _baseline(back, service))
     switches = {name: update.arguments[name] for name in update.at_launch if name in _TASK_SWITCHES}
     with suppress(AwsError):  # The update that follows ECS's rollback sends them again.
@@ -189,7 +195,10 @@ def _restore_task_settings(run: Run, back: Rollout, service: Service) -> None:
 
 
 def _arguments_to_return(run: Run, back: Rollout, update: ServiceUpdate, service: Service) -> Json:
-    """Going back, no plan can refuse. So send as much as ECS may take, and name what stays."""
+    """Return the UpdateService arguments for a rollback, and warn of what cannot be restored.
+
+    No plan can refuse a rollback, so it sends as much as ECS may take.
+    """
     if "deploymentController" in update.arguments and forbidden_by_controller(update, service):
         del update.arguments["deploymentController"]
         run.warn(notices.controller_not_returned(back.resource))

@@ -57,7 +57,10 @@ def _surplus(run: Run, name: str, family: OwnedFamily, relied_on: set[str]) -> l
 
 
 def _remove(run: Run, family: OwnedFamily, arn: str) -> Standing:
-    """IAM cannot confine deregistration to the stack's revisions, so the tags are checked first."""
+    """Deregister a revision if its tags say that it is the stack's, and return what has become of it.
+
+    IAM cannot confine deregistration to the stack's revisions.
+    """
     standing = own_revisions.standing(run, arn)
     if standing == "own":
         standing = _deregister(run, arn)

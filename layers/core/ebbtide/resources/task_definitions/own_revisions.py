@@ -82,7 +82,7 @@ def _examine(run: Run, arn: str, family: OwnedFamily) -> tuple[bool, bool]:
 
 
 def kept_revisions(run: Run, family: str, spared: set[str]) -> dict[str, Problem]:
-    """By ARN, a warning for each of the stack's revisions that is spared or that another stack relies on."""
+    """Return, by ARN, a warning for each of the stack's revisions that is spared or that another stack relies on."""
     users = dict.fromkeys(spared, "a service that is still running")
     users |= {arn: f"the stack {stack}" for arn, stack in run.store.claims.borrowers(family, run.stack).items()}
     owned = run.state.families[family].revisions

@@ -66,7 +66,10 @@ def _write_back(run: Run, revision: Revision, definition: Json) -> None:
 
 
 def _may_pass(run: Run, reference: str, error: Exception) -> bool:
-    """The wait ends a little before the step's own patience would, since that would stop the other services too."""
+    """Return whether a refused write is still worth trying again.
+
+    The wait ends a little before the step's own patience would, since that would stop the other services too.
+    """
     if not isinstance(error, Busy | NotYetVisible) or run.past_deadline:
         return False
     return run.now - run.journal.scratch.refused_since.setdefault(reference, run.now) < VISIBILITY_SECONDS / 2

@@ -34,7 +34,7 @@ class Resolved:
 
     @property
     def as_ecs_judges(self) -> Json:
-        """The definition with ECS's own word on where it can run, which counts for more than our rules."""
+        """Return the definition with the compatibilities that ECS reports, which outrank Ebbtide's own rules."""
         return self.definition | ({"compatibilities": self.compatibilities} if self.compatibilities else {})
 
 
@@ -45,7 +45,7 @@ class Resolution:
 
 
 def resolve_revisions(run: Run, target: Target, services: dict[str, Service]) -> Resolution:
-    """`services` are the ACTIVE ones."""
+    """Find the revision that each task definition in the request stands for. `services` are the ACTIVE ones."""
     request = target.request
     resolution = Resolution()
     running: dict[str, list[str | None]] = {}
@@ -131,7 +131,7 @@ def _reuse_or_register(run: Run, definition: Json, candidates: list[str]) -> Res
 
 
 def _newest_usable(run: Run, family: str, others: list[TaskDefinition]) -> TaskDefinition | None:
-    """Stacks share families, and another stack's revision is no part of this one. Those passed over go in `others`."""
+    """Return the family's newest ACTIVE revision that no other stack owns. Those passed over go in `others`."""
     for arn in ecs.list_revisions(family):
         described = describe_revision(run, arn)
         if described and is_active(described):

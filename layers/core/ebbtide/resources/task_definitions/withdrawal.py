@@ -32,7 +32,7 @@ def plan_withdrawals(run: Run) -> None:
 
 
 def plan_withdrawals_after_failure(run: Run, undo: list[Rollout], kept: list[Rollout]) -> None:
-    """Every family goes back to what it was before the run, but for those of the `kept` rollouts."""
+    """Plan to return every family to what it was before the run, except the families of the `kept` rollouts."""
     journal = run.journal
     staying = {family_of(each.desired.get("taskDefinition", "")) for each in kept}
     journal.newest_revisions = {name: number for name, number in journal.newest_revisions.items() if name in staying}

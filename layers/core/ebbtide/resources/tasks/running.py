@@ -62,7 +62,10 @@ def record_all_done(run: Run) -> None:
 
 
 def _check_deadline(run: Run, task: OneOffTask) -> None:
-    """A call that may already have been made is repeated even after the deadline, to learn what it started."""
+    """Fail a task that has not started by the deadline.
+
+    A call that may already have been made is repeated even after the deadline, to learn what it started.
+    """
     if run.past_deadline and task.never_ran:
         raise Failed(*_last_setback(run, task))
     if run.past_deadline and task.started_at is None:
@@ -170,7 +173,10 @@ def _has_succeeded(run: Run, task: OneOffTask, entry: Json) -> bool:
 
 
 def _unfinished(run: Run, task: OneOffTask, found: list[Task], status: str) -> Problem:
-    """A task that has begun its work is never cut off: half a migration is worse than a slow one."""
+    """Return the problem for a task that is unfinished at the deadline, and stop it if it has not begun its work.
+
+    One that has begun is never cut off: half a migration is worse than a slow one.
+    """
     unstarted = [each for each in found if not may_have_run(each) and each["lastStatus"] != "STOPPED"]
     for each in unstarted:
         ecs.call("StopTask", cluster=run.cluster, task=each["taskArn"], reason="It had not started by the deadline")

@@ -72,7 +72,7 @@ def _read_page(run: Run, filters: dict[str, str], token: str | None) -> tuple[li
 
 
 def own_tasks(run: Run) -> list[Task]:
-    """The stack's one-off tasks that have not stopped. A listing hides those that are shutting down."""
+    """Return the stack's one-off tasks that have not stopped. A listing hides those that are shutting down."""
     # A teardown does not trust the record, since a task that it missed would keep the cluster for good.
     if run.state.tasks_open is None and run.record.action != "teardown":
         return []
