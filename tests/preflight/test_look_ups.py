@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from ebbtide.decisions import preflight
+from ebbtide.model._codes import Code
 from ebbtide.model.errors import Pause
 
 
@@ -78,5 +79,5 @@ def test_a_paused_check_resumes_without_repeating_a_look_up(world):
 
 def test_the_manual_lists_exactly_the_codes_that_the_checks_give(documented):
     source = "".join(path.read_text() for path in Path(preflight.__file__).parent.glob("*.py"))
-    codes = set(re.findall(r'(?:Doubt\(\s*|Kind\.\w+: )"(\w+)"', source))
+    codes = {Code[name].value for name in re.findall(r"\bCode\.(\w+)", source)}
     assert codes == {code for code, _ in documented}
