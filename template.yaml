@@ -11,6 +11,11 @@ Parameters:
     Type: CommaDelimitedList
     Description: ARN patterns of the IAM roles that requests may name, such as arn:aws:iam::111122223333:role/shop-*
     AllowedPattern: '\*|arn:[^:]+:iam::[0-9*]+:role/\S+'
+  AllowedLogGroups:
+    Type: CommaDelimitedList
+    Description: Name patterns of the log groups that stacks may own, such as /ecs/shop-*
+    Default: ""
+    AllowedPattern: "[A-Za-z0-9_/.#*?-]*"
   RequestRuleNames:
     Type: CommaDelimitedList
     Description: Name patterns of this account's EventBridge rules that may send requests (BUS/RULE on a custom bus)
@@ -54,6 +59,7 @@ Globals:
         EBBTIDE_STEP_SECONDS: "60" # Must equal Timeout: a dead run's lock is freed after this long.
         EBBTIDE_ALLOWED_CLUSTERS: !Join [",", !Ref AllowedClusters]
         EBBTIDE_PASSABLE_ROLES: !Join [",", !Ref PassableRoleArns]
+        EBBTIDE_ALLOWED_LOG_GROUPS: !Join [",", !Ref AllowedLogGroups]
         # Spelled out, because the machines refer to the functions.
         EBBTIDE_DEPLOY_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-deploy
         EBBTIDE_TEARDOWN_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-teardown
@@ -164,8 +170,10 @@ Resources:
         ApplyServices: !GetAtt ApplyServices.Arn
         AwaitEvent: !GetAtt AwaitEvent.Arn
         CheckRollout: !GetAtt CheckRollout.Arn
+        PutResources: !GetAtt PutResources.Arn
         RollBack: !GetAtt RollBack.Arn
         DeleteServices: !GetAtt DeleteServices.Arn
+        RemoveResources: !GetAtt RemoveResources.Arn
         DeregisterTaskDefinitions: !GetAtt DeregisterTaskDefinitions.Arn
         DisownStack: !GetAtt DisownStack.Arn
         FinishRun: !GetAtt FinishRun.Arn
@@ -185,8 +193,10 @@ Resources:
                 - !GetAtt ApplyServices.Arn
                 - !GetAtt AwaitEvent.Arn
                 - !GetAtt CheckRollout.Arn
+                - !GetAtt PutResources.Arn
                 - !GetAtt RollBack.Arn
                 - !GetAtt DeleteServices.Arn
+                - !GetAtt RemoveResources.Arn
                 - !GetAtt DeregisterTaskDefinitions.Arn
                 - !GetAtt DisownStack.Arn
                 - !GetAtt FinishRun.Arn
@@ -205,6 +215,7 @@ Resources:
         AwaitEvent: !GetAtt AwaitEvent.Arn
         PlanTeardown: !GetAtt PlanTeardown.Arn
         DeleteServices: !GetAtt DeleteServices.Arn
+        RemoveResources: !GetAtt RemoveResources.Arn
         StopTasks: !GetAtt StopTasks.Arn
         ReleaseInstances: !GetAtt ReleaseInstances.Arn
         DeleteCluster: !GetAtt DeleteCluster.Arn
@@ -221,6 +232,7 @@ Resources:
                 - !GetAtt AwaitEvent.Arn
                 - !GetAtt PlanTeardown.Arn
                 - !GetAtt DeleteServices.Arn
+                - !GetAtt RemoveResources.Arn
                 - !GetAtt StopTasks.Arn
                 - !GetAtt ReleaseInstances.Arn
                 - !GetAtt DeleteCluster.Arn
@@ -401,6 +413,43 @@ Resources:
             Action: [elasticloadbalancing:DescribeTargetHealth]
             Resource: "*"
 
+  ReadResourcesPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read scaling and log groups. IAM has no narrower resource for the Describe calls.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              - application-autoscaling:DescribeScalableTargets
+              - application-autoscaling:DescribeScalingPolicies
+              - application-autoscaling:DescribeScheduledActions
+              - logs:DescribeLogGroups
+            Resource: "*"
+          - Effect: Allow
+            Action: [application-autoscaling:ListTagsForResource]
+            Resource: !Sub arn:${AWS::Partition}:application-autoscaling:${AWS::Region}:${AWS::AccountId}:scalable-target/*
+          - Effect: Allow
+            Action: [logs:ListTagsForResource]
+            Resource: !Split [",", !Sub ["arn:*:logs:*:*:log-group:${Names}",
+              {Names: !Join [",arn:*:logs:*:*:log-group:", !Ref AllowedLogGroups]}]]
+
+  UntagResourcesPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Take tags off scaling and the allowed log groups.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [application-autoscaling:UntagResource]
+            Resource: !Sub arn:${AWS::Partition}:application-autoscaling:${AWS::Region}:${AWS::AccountId}:scalable-target/*
+          - Effect: Allow
+            Action: [logs:UntagResource]
+            Resource: !Split [",", !Sub ["arn:*:logs:*:*:log-group:${Names}",
+              {Names: !Join [",arn:*:logs:*:*:log-group:", !Ref AllowedLogGroups]}]]
+
   PassRolesPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -502,6 +551,7 @@ Resources:
         - !Ref ReadServicesPolicy
         - !Ref ReadRevisionsPolicy
         - !Ref ReadTasksPolicy
+        - !Ref ReadResourcesPolicy
         - Statement:
             - Effect: Allow
               Action: [dynamodb:Query, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
@@ -522,10 +572,10 @@ Resources:
               Action: [secretsmanager:DescribeSecret]
               Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:*
             - Effect: Allow
-              Action: [application-autoscaling:DescribeScalableTargets, ecr:DescribePullThroughCacheRules]
+              Action: [ecr:DescribePullThroughCacheRules]
               Resource: "*"
             - Effect: Allow
-              Action: [ssm:DescribeParameters, logs:DescribeLogGroups, elasticloadbalancing:DescribeTargetGroups]
+              Action: [ssm:DescribeParameters, elasticloadbalancing:DescribeTargetGroups]
               Resource: "*"
             - Effect: Allow
               Action: [ec2:DescribeSubnets, ec2:DescribeSecurityGroups, ec2:DescribeRouteTables, ec2:DescribeVpcEndpoints]
@@ -657,6 +707,87 @@ Resources:
         - !Ref ReadEvidencePolicy
         - !Ref ReadDeploymentsPolicy
 
+  PutResources:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      Handler: put_resources.handler
+      Description: Creates, updates or takes back log groups and scaling.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadServicesPolicy
+        - !Ref ReadResourcesPolicy
+        - !Ref UntagResourcesPolicy
+        - Statement:
+            - Effect: Allow
+              Action:
+                - logs:CreateLogGroup
+                - logs:PutRetentionPolicy
+                - logs:DeleteRetentionPolicy
+                - logs:AssociateKmsKey
+                - logs:DisassociateKmsKey
+                - logs:PutLogGroupDeletionProtection
+              Resource: !Split [",", !Sub ["arn:*:logs:*:*:log-group:${Names}:*",
+                {Names: !Join [":*,arn:*:logs:*:*:log-group:", !Ref AllowedLogGroups]}]]
+            - Effect: Allow
+              Action: [logs:TagResource]
+              Resource: !Split [",", !Sub ["arn:*:logs:*:*:log-group:${Names}",
+                {Names: !Join [",arn:*:logs:*:*:log-group:", !Ref AllowedLogGroups]}]]
+            - Effect: Allow
+              Action: [kms:DescribeKey] # For kmsKeyId.
+              Resource: !Sub arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:key/*
+            - Effect: Allow
+              Action:
+                - application-autoscaling:RegisterScalableTarget
+                - application-autoscaling:DeregisterScalableTarget
+                - application-autoscaling:PutScalingPolicy
+                - application-autoscaling:DeleteScalingPolicy
+                - application-autoscaling:PutScheduledAction
+                - application-autoscaling:DeleteScheduledAction
+              Resource: !Sub arn:${AWS::Partition}:application-autoscaling:${AWS::Region}:${AWS::AccountId}:scalable-target/*
+              Condition:
+                StringEquals:
+                  application-autoscaling:service-namespace: ecs
+            - Effect: Allow
+              Action: [application-autoscaling:TagResource]
+              Resource: !Sub arn:${AWS::Partition}:application-autoscaling:${AWS::Region}:${AWS::AccountId}:scalable-target/*
+            # Application Auto Scaling refuses a caller that could not do these itself.
+            - Effect: Allow
+              Action: [ecs:UpdateService]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:service/${Names}/*",
+                {Names: !Join ["/*,arn:*:ecs:*:*:service/", !Ref AllowedClusters]}]]
+            - Effect: Allow
+              Action: [cloudwatch:PutMetricAlarm, cloudwatch:DescribeAlarms, cloudwatch:DeleteAlarms]
+              Resource: "*"
+            - Effect: Allow
+              Action: [iam:CreateServiceLinkedRole]
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/ecs.application-autoscaling.amazonaws.com/*
+              Condition:
+                StringEquals:
+                  iam:AWSServiceName: ecs.application-autoscaling.amazonaws.com
+
+  RemoveResources:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      Handler: remove_resources.handler
+      Description: Deletes or gives up log groups and scaling.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadResourcesPolicy
+        - !Ref UntagResourcesPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [logs:DeleteLogGroup]
+              Resource: !Split [",", !Sub ["arn:*:logs:*:*:log-group:${Names}:*",
+                {Names: !Join [":*,arn:*:logs:*:*:log-group:", !Ref AllowedLogGroups]}]]
+            - Effect: Allow
+              Action: [application-autoscaling:DeregisterScalableTarget]
+              Resource: !Sub arn:${AWS::Partition}:application-autoscaling:${AWS::Region}:${AWS::AccountId}:scalable-target/*
+              Condition:
+                StringEquals:
+                  application-autoscaling:service-namespace: ecs
+
   RollBack:
     Type: AWS::Serverless::Function
     Metadata: {BuildMethod: makefile}
@@ -678,6 +809,7 @@ Resources:
         - !Ref ReadRevisionsPolicy
         - !Ref ReadTasksPolicy
         - !Ref ReadOccupantsPolicy
+        - !Ref ReadResourcesPolicy
         - Statement:
             - Effect: Allow
               Action: [dynamodb:UpdateItem]
@@ -792,6 +924,8 @@ Resources:
         - !Ref ReadClustersPolicy
         - !Ref ReadServicesPolicy
         - !Ref ReadRevisionsPolicy
+        - !Ref ReadResourcesPolicy
+        - !Ref UntagResourcesPolicy
         - Statement:
             - Effect: Allow
               Action: [ecs:UntagResource]

@@ -59,6 +59,16 @@ Resources:
           - Effect: Allow
             Action: [ecs:ListTasks, ecs:DescribeTasks]
             Resource: "*"
+          # To show drift in scaling and log groups, and to import them.
+          - Effect: Allow
+            Action:
+              - application-autoscaling:DescribeScalableTargets
+              - application-autoscaling:DescribeScalingPolicies
+              - application-autoscaling:DescribeScheduledActions
+              - application-autoscaling:ListTagsForResource
+              - logs:DescribeLogGroups
+              - logs:ListTagsForResource
+            Resource: "*"
 
 Outputs:
   SendPolicyArn: {Value: !Ref SendPolicy}

@@ -19,7 +19,8 @@ def handler(event: Json, context: LambdaContext) -> Json:
         return Status(run_id=record.run_id, pending="finish").to_json()
     if journal := store.documents.journal(record.run_id):  # This step has already run, and its reply was lost.
         return status_of(Run(journal, context), Next()).to_json()
-    run = Run(Journal(run=record, expiry=arrival.expiry), context, is_stored=False)
+    journal = Journal(run=record, expiry=arrival.expiry, machine_version=event.get("machineVersion", 1))
+    run = Run(journal, context, is_stored=False)
     with logging_for(run.stack, run.id):
         accepting.open_run(run, arrival.request)
         run.save()

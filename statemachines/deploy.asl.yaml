@@ -12,6 +12,7 @@ States:
       FunctionName: "${AcceptRequest}"
       Payload:
         machine: deploy
+        machineVersion: 2 # Goes up when a stage is added.
         input.$: $
         executionArn.$: $$.Execution.Id
         name.$: $$.Execution.Name
@@ -150,7 +151,7 @@ States:
       - And: [{Variable: $.pending, StringEquals: cluster}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
         Next: Wait for the cluster
       - {Variable: $.pending, StringEquals: cluster, Next: Ensure cluster}
-    Default: Are revisions needed
+    Default: Do services need resources
   Wait for the cluster: {Type: Wait, SecondsPath: $.waitSeconds, Next: Ensure cluster}
   Ensure cluster:
     Type: Task
@@ -169,6 +170,35 @@ States:
           IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
     Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Roll back}]
     Next: Does the cluster change
+
+  Do services need resources:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: beforeServices}, {Variable: $.waitSeconds, NumericGreaterThan: 8}]
+        Next: Sleep
+      - And: [{Variable: $.pending, StringEquals: beforeServices}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait to prepare
+      - {Variable: $.pending, StringEquals: beforeServices, Next: Put resources first}
+    Default: Are revisions needed
+  Wait to prepare: {Type: Wait, SecondsPath: $.waitSeconds, Next: Put resources first}
+  Put resources first:
+    Type: Task
+    Comment: Log groups. After a failure, what is attached to the services goes back before they do.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters:
+      FunctionName: "${PutResources}"
+      Payload: {status.$: $, retries.$: $$.State.RetryCount}
+    OutputPath: $.Payload
+    Retry:
+      - {ErrorEquals: [Pause, Lambda.TooManyRequestsException, Lambda.ServiceException, Lambda.AWSLambdaException,
+          Lambda.CodeArtifactUserPendingException, Lambda.ResourceNotReadyException, Lambda.ResourceConflictException],
+          IntervalSeconds: 2, BackoffRate: 1.3, MaxDelaySeconds: 300, MaxAttempts: 600, JitterStrategy: FULL}
+      - {ErrorEquals: [Lambda.ClientExecutionTimeoutException, Lambda.SdkClientException],
+          IntervalSeconds: 60, BackoffRate: 1, MaxAttempts: 60}
+      - {ErrorEquals: [Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError],
+          IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Roll back}]
+    Next: Do services need resources
 
   Are revisions needed:
     Type: Choice
@@ -255,7 +285,7 @@ States:
         Next: Let events gather
       - {Variable: $.pending, StringEquals: rollout, Next: Await an event}
       - {Variable: $.pending, StringEquals: finish, Next: Finish run}
-    Default: Has it failed
+    Default: Are resources to attach
   Wait to apply: {Type: Wait, SecondsPath: $.waitSeconds, Next: Apply services}
   Apply services:
     Type: Task
@@ -307,6 +337,35 @@ States:
     Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Roll back}]
     Next: Are services to roll
 
+  Are resources to attach:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: afterServices}, {Variable: $.waitSeconds, NumericGreaterThan: 8}]
+        Next: Sleep
+      - And: [{Variable: $.pending, StringEquals: afterServices}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait to attach
+      - {Variable: $.pending, StringEquals: afterServices, Next: Attach resources}
+    Default: Has it failed
+  Wait to attach: {Type: Wait, SecondsPath: $.waitSeconds, Next: Attach resources}
+  Attach resources:
+    Type: Task
+    Comment: Scaling. A raised minimum sends the run back to watch its tasks. After a failure, the rest of the way back.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters:
+      FunctionName: "${PutResources}"
+      Payload: {status.$: $, retries.$: $$.State.RetryCount}
+    OutputPath: $.Payload
+    Retry:
+      - {ErrorEquals: [Pause, Lambda.TooManyRequestsException, Lambda.ServiceException, Lambda.AWSLambdaException,
+          Lambda.CodeArtifactUserPendingException, Lambda.ResourceNotReadyException, Lambda.ResourceConflictException],
+          IntervalSeconds: 2, BackoffRate: 1.3, MaxDelaySeconds: 300, MaxAttempts: 600, JitterStrategy: FULL}
+      - {ErrorEquals: [Lambda.ClientExecutionTimeoutException, Lambda.SdkClientException],
+          IntervalSeconds: 60, BackoffRate: 1, MaxAttempts: 60}
+      - {ErrorEquals: [Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError],
+          IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Roll back}]
+    Next: Are services to roll
+
   Has it failed:
     Type: Choice
     Choices:
@@ -334,7 +393,7 @@ States:
       - {ErrorEquals: [Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError],
           IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
     Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
-    Next: Are revisions needed
+    Next: Do services need resources
 
   Are services to prune:
     Type: Choice
@@ -372,7 +431,7 @@ States:
       - And: [{Variable: $.pending, StringEquals: settleCluster}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
         Next: Wait to settle
       - {Variable: $.pending, StringEquals: settleCluster, Next: Settle cluster}
-    Default: Are revisions surplus
+    Default: Are resources to prune
   Wait to settle: {Type: Wait, SecondsPath: $.waitSeconds, Next: Settle cluster}
   Settle cluster:
     Type: Task
@@ -392,6 +451,35 @@ States:
           IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
     Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
     Next: Is the cluster to settle
+
+  Are resources to prune:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: removeResources}, {Variable: $.waitSeconds, NumericGreaterThan: 8}]
+        Next: Sleep
+      - And: [{Variable: $.pending, StringEquals: removeResources}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait to remove
+      - {Variable: $.pending, StringEquals: removeResources, Next: Remove resources}
+    Default: Are revisions surplus
+  Wait to remove: {Type: Wait, SecondsPath: $.waitSeconds, Next: Remove resources}
+  Remove resources:
+    Type: Task
+    Comment: Scaling and log groups that the request no longer lists.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters:
+      FunctionName: "${RemoveResources}"
+      Payload: {status.$: $, retries.$: $$.State.RetryCount}
+    OutputPath: $.Payload
+    Retry:
+      - {ErrorEquals: [Pause, Lambda.TooManyRequestsException, Lambda.ServiceException, Lambda.AWSLambdaException,
+          Lambda.CodeArtifactUserPendingException, Lambda.ResourceNotReadyException, Lambda.ResourceConflictException],
+          IntervalSeconds: 2, BackoffRate: 1.3, MaxDelaySeconds: 300, MaxAttempts: 600, JitterStrategy: FULL}
+      - {ErrorEquals: [Lambda.ClientExecutionTimeoutException, Lambda.SdkClientException],
+          IntervalSeconds: 60, BackoffRate: 1, MaxAttempts: 60}
+      - {ErrorEquals: [Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError],
+          IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Are resources to prune
 
   Are revisions surplus:
     Type: Choice
@@ -471,6 +559,9 @@ States:
       - {Variable: $.pending, StringEquals: rollBack, Next: Roll back}
       - {Variable: $.pending, StringEquals: deleteServices, Next: Delete services}
       - {Variable: $.pending, StringEquals: settleCluster, Next: Settle cluster}
+      - {Variable: $.pending, StringEquals: beforeServices, Next: Put resources first}
+      - {Variable: $.pending, StringEquals: afterServices, Next: Attach resources}
+      - {Variable: $.pending, StringEquals: removeResources, Next: Remove resources}
       - {Variable: $.pending, StringEquals: revisions, Next: Deregister task definitions}
     Default: Acquire lock
 

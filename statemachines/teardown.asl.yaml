@@ -12,6 +12,7 @@ States:
       FunctionName: "${AcceptRequest}"
       Payload:
         machine: teardown
+        machineVersion: 2 # Goes up when a stage is added.
         input.$: $
         executionArn.$: $$.Execution.Id
         name.$: $$.Execution.Name
@@ -196,7 +197,7 @@ States:
       - And: [{Variable: $.pending, StringEquals: deleteCluster}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
         Next: Wait for the cluster
       - {Variable: $.pending, StringEquals: deleteCluster, Next: Delete cluster}
-    Default: Are revisions left
+    Default: Are resources left
   Wait for the cluster: {Type: Wait, SecondsPath: $.waitSeconds, Next: Delete cluster}
   Delete cluster:
     Type: Task
@@ -216,6 +217,33 @@ States:
           IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
     Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
     Next: Is the cluster left
+
+  Are resources left:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: removeResources}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait to remove
+      - {Variable: $.pending, StringEquals: removeResources, Next: Remove resources}
+    Default: Are revisions left
+  Wait to remove: {Type: Wait, SecondsPath: $.waitSeconds, Next: Remove resources}
+  Remove resources:
+    Type: Task
+    Comment: Scaling and log groups, once no task needs them.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters:
+      FunctionName: "${RemoveResources}"
+      Payload: {status.$: $, retries.$: $$.State.RetryCount}
+    OutputPath: $.Payload
+    Retry:
+      - {ErrorEquals: [Pause, Lambda.TooManyRequestsException, Lambda.ServiceException, Lambda.AWSLambdaException,
+          Lambda.CodeArtifactUserPendingException, Lambda.ResourceNotReadyException, Lambda.ResourceConflictException],
+          IntervalSeconds: 2, BackoffRate: 1.3, MaxDelaySeconds: 300, MaxAttempts: 600, JitterStrategy: FULL}
+      - {ErrorEquals: [Lambda.ClientExecutionTimeoutException, Lambda.SdkClientException],
+          IntervalSeconds: 60, BackoffRate: 1, MaxAttempts: 60}
+      - {ErrorEquals: [Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError],
+          IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Are resources left
 
   Are revisions left:
     Type: Choice

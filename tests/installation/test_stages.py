@@ -118,3 +118,10 @@ def test_stages_are_scheduled_once_in_the_tables_order_behind_the_one_that_runs(
 def test_a_run_is_not_past_its_rollout_while_a_stage_that_rolls_back_is_pending(stage):
     assert not journal(pending=[stage, "revisions"], earlier_releases=[]).is_past_rollout
     assert journal(pending=["revisions"], earlier_releases=[]).is_past_rollout
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+def test_a_machine_says_that_it_has_the_newest_stages(machine):
+    payload = MACHINES[machine]["States"]["Accept request"]["Parameters"]["Payload"]
+
+    assert payload["machineVersion"] == max(rule.since for rule in STAGES.values())

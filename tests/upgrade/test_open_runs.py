@@ -42,3 +42,16 @@ def test_an_execution_of_the_released_definition_can_run_wholly_on_todays_functi
     assert sandbox.upgraded_at == 0
     assert sandbox.follows_released_definition(arn)
     assert "Sleep" not in sandbox.states(arn)
+
+
+def test_an_execution_of_the_released_definition_is_given_no_stage_that_it_lacks(sandbox):
+    request = web_stack(scaling={"minCapacity": 1, "maxCapacity": 4})
+    arn = sandbox.start(request)
+    sandbox.upgrade()
+
+    result = sandbox.result(arn)
+
+    assert (result.outcome, result.problems[0].code) == ("REJECTED", "StartedBeforeUpgrade")
+    assert sandbox.ecs.active_clusters() == []
+    sandbox.given(request)
+    assert sandbox.scaling.target("shop", "web")["MaxCapacity"] == 4

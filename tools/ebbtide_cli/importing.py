@@ -8,6 +8,7 @@ import click
 
 from ebbtide.client._importing import as_yaml
 from ebbtide.model._codes import Code
+from ebbtide.resources.simple.inspecting import IMPORT_WORDS
 from ebbtide_cli import flags, output, report
 from ebbtide_cli._target import Target
 from ebbtide_cli.command import Command
@@ -19,6 +20,7 @@ __all__ = ["as_yaml", "import_"]
 @click.command("import", cls=Command)
 @click.option("--cluster", required=True, metavar="NAME", help="The cluster to read.")
 @click.option("--service", "names", multiple=True, metavar="NAME", help="Only this service. Repeatable.")
+@click.option("--with", "also", multiple=True, type=click.Choice(IMPORT_WORDS), help="Take this too. Repeatable.")
 @click.option("--stack", metavar="NAME", callback=flags.stack_name, help="The stack's name. [default: the cluster's]")
 @click.option("--output", "-o", "file", type=click.Path(path_type=Path), help="A new file to write, instead of stdout.")
 @click.option("--json", "as_json", is_flag=True, help="Write JSON instead of YAML.")
@@ -27,6 +29,7 @@ __all__ = ["as_yaml", "import_"]
 def import_(
     cluster: str,
     names: tuple[str, ...],
+    also: tuple[str, ...],
     stack: str | None,
     file: Path | None,
     as_json: bool,
@@ -35,10 +38,10 @@ def import_(
 ) -> None:
     """Write a request from the services that a cluster runs.
 
-    Only reads ECS, and needs no installation. Deploy the request with --adopt to take the services over.
+    Only reads, and needs no installation. Deploy the request with --adopt to take the services over.
     """
     target = Target(profile=profile, region=region)
-    imported = target.client().import_services(cluster, services=names, stack=stack)
+    imported = target.client().import_services(cluster, services=names, stack=stack, also=also)
     output.show(*imported.notes, stderr=True)
     for problem in imported.problems:
         output.show(*report.problem_lines(problem, "Needs editing: ", "yellow"), stderr=True)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from botocore.model import Shape, StructureShape
 
+from ebbtide.decisions.intake._log_groups import log_group_shape
 from ebbtide.decisions.intake.cleaning import required_members
 from ebbtide.decisions.intake.reader import preservable_fields
 from ebbtide.decisions.intake.scalars import UNITS
@@ -32,16 +33,18 @@ def request_schema() -> Json:
             notes = {note: field.pop(note) for note in ("description", "default") if note in field}
             fields[key] = notes | {"anyOf": [field, _VARIABLE]}
     properties["$schema"] = {"type": "string"}
-    properties["cluster"] = {"anyOf": [{"type": "string"}, _entry("CreateCluster", "cluster", definitions)]}
-    for section, operation in _OPERATIONS.items():
-        entry = _entry(operation, section, definitions)
+    properties["cluster"] = {
+        "anyOf": [{"type": "string"}, _entry(input_shape("CreateCluster"), "cluster", definitions)]
+    }
+    shapes = {section: input_shape(operation) for section, operation in _OPERATIONS.items()}
+    for section, shape in (shapes | {"logGroups": log_group_shape()}).items():
+        entry = _entry(shape, section, definitions)
         properties[section] = {"type": "array", "maxItems": MOST_ENTRIES[section], "items": entry}
     heading = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "Ebbtide request"}
     return heading | schema | heading | {"definitions": dict(sorted(definitions.items()))}
 
 
-def _entry(operation: str, section: str, definitions: Json) -> Json:
-    shape = input_shape(operation)
+def _entry(shape: StructureShape, section: str, definitions: Json) -> Json:
     members = {key: member for key, member in shape.members.items() if key not in SET_BY_EBBTIDE.get(section, ())}
     entry = _object(members | dict(own_members(section)), definitions)
     # Next to file:, null removes one of the file's keys.
@@ -72,7 +75,7 @@ def _field(shape: Shape, definitions: Json, key: str = "") -> Json:
         return {"type": "array", "items": _field(shape.member, definitions)}
     if shape.type_name == "map":
         return {"type": "object", "additionalProperties": _field(shape.value, definitions)}
-    if key in UNITS:
+    if key in UNITS and shape.type_name != "double":
         return {"type": ["integer", "string"]}
     if choices := shape.metadata.get("enum"):
         return {"anyOf": [{"enum": choices}, _VARIABLE]}

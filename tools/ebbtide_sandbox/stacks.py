@@ -79,7 +79,7 @@ def _parameter_values(path: Path, declared: Json, given: dict[str, str], fallbac
         raise SandboxError(f"{path} has no parameter {', '.join(unknown)}.")
     # Defaults are passed as values because moto splits a list only then.
     defaults = as_text({name: spec["Default"] for name, spec in declared.items() if "Default" in spec})
-    values = {name: value for name, value in (fallbacks | defaults | given).items() if name in declared}
+    values = {name: value for name, value in (defaults | fallbacks | given).items() if name in declared}
     if missing := sorted(declared.keys() - values.keys()):
         raise SandboxError(f"{path} needs a value for {', '.join(missing)}.")
     return values

@@ -32,12 +32,17 @@ _ERRORS: list[tuple[str, str, type[AwsError]]] = [
     ("ClientException", "task definition does not exist", Gone),
     ("ExecutionDoesNotExist", "", Gone),
     ("NoSuchKey", "", Gone),
+    ("ObjectNotFoundException", "", Gone),
+    ("ResourceNotFoundException", "log group does not exist", Gone),
+    ("ResourceNotFoundException", "scalable target", Gone),
     ("TaskTimedOut", "", Gone),
     ("TaskDoesNotExist", "", Gone),
     ("InvalidParameterException", "not idempotent", NameTaken),
     ("InvalidParameterException", "idempotent request are inconsistent", NameTaken),
     ("ExecutionAlreadyExists", "", NameTaken),
     ("PreconditionFailed", "", NameTaken),
+    ("ResourceAlreadyExistsException", "", NameTaken),
+    ("ValidationException", "already exists", NameTaken),
     ("InvalidParameterException", "still Draining", Busy),
     ("InvalidParameterException", "while deployments are active", Busy),
     ("InvalidParameterException", "Found running tasks", Busy),
@@ -52,6 +57,7 @@ _ERRORS: list[tuple[str, str, type[AwsError]]] = [
     ("ClientException", "unable to assume the role", NotYetVisible),
     ("ClientException", "TaskDefinition not found", NotYetVisible),
     ("ClientException", "Role is not valid", NotYetVisible),
+    ("FailedResourceAccessException", "", NotYetVisible),
 ]
 _PASSING_CODES = (
     "Throttl",
@@ -62,6 +68,8 @@ _PASSING_CODES = (
     "RequestTimeout",
     "ConditionalRequestConflict",
     "ServerException",
+    "ConcurrentUpdate",
+    "OperationAborted",
 )
 _CREDENTIAL_CODES = (
     "UnrecognizedClient",

@@ -202,13 +202,16 @@ class Client:
         return RunDetails(run=summary_of(record), timeline=timeline, result=result)
 
     def import_services(
-        self, cluster: str, *, services: Sequence[str] = (), stack: str | None = None
+        self, cluster: str, *, services: Sequence[str] = (), stack: str | None = None, also: Sequence[str] = ()
     ) -> ImportedRequest:
-        """Write a request from what a cluster runs: by default, every service. Needs no installation."""
+        """Write a request from what a cluster runs: by default, every service. Needs no installation.
+
+        `also` takes `scaling` and `log-groups`.
+        """
         if stack is not None:
             _check_name(stack)
         with self._session():
-            return _importing.import_services(cluster, services, stack)
+            return _importing.import_services(cluster, services, stack, also)
 
     def doctor(self, *, on_check: Callable[[Check], object] | None = None) -> DoctorReport:
         """Check that the installation works. Changes no stack. `on_check` hears of each check as it ends."""

@@ -20,6 +20,7 @@ from ebbtide.model._ecs import Service, TaskDefinition
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Denied, Rejected
 from ebbtide.model.result import Problem
+from ebbtide.resources.simple.inspecting import IMPORT_WORDS, import_into
 
 # Anything else is quoted, since YAML 1.1 and 1.2 disagree on what is a number, a date or a boolean.
 _PLAIN_TEXT = re.compile(r"(?!(y|n|yes|no|on|off|true|false|null)$)[a-z/]([\w./:@-]*[\w/])?", re.ASCII | re.IGNORECASE)
@@ -38,7 +39,10 @@ class ImportedRequest:
         return as_yaml(self.document)
 
 
-def import_services(cluster: str, names: Sequence[str], stack: str | None) -> ImportedRequest:
+def import_services(cluster: str, names: Sequence[str], stack: str | None, also: Sequence[str]) -> ImportedRequest:
+    if unknown := [word for word in also if word not in IMPORT_WORDS]:
+        remedy = f"Use any of: {', '.join(IMPORT_WORDS)}."
+        raise refusal(Code.INVALID_VALUE, "also", f"An import cannot take {unknown[0]!r}.", remedy)
     found = ecs.describe_cluster(cluster)
     if found is None:
         evidence = "There is no such cluster in this account and Region."
@@ -47,7 +51,10 @@ def import_services(cluster: str, names: Sequence[str], stack: str | None) -> Im
         )
     name = found["clusterName"]
     notes: list[str] = []
-    request = {"stack": stack or _stack_name(name), "cluster": name, **_describe(_services(name, names, notes))}
+    request: Json = {"stack": stack or _stack_name(name), "cluster": name, **_describe(_services(name, names, notes))}
+    notes += import_into(request, also)
+    for entry in (each for each in request["services"] if "scaling" in each):
+        entry.pop("desiredCount", None)  # The count is the scaler's.
     return ImportedRequest(document=_escaped(request), problems=_problems(request), notes=notes)
 
 

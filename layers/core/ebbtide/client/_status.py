@@ -20,6 +20,7 @@ from ebbtide.model.errors import Denied
 from ebbtide.model.journal import Failure, Rollout
 from ebbtide.model.records import StackHead
 from ebbtide.model.result import Drift, Outcome
+from ebbtide.resources.simple.inspecting import drift_in
 
 _FOREIGN = "not owned"
 
@@ -96,7 +97,7 @@ def _inspect(target: Installation, head: StackHead) -> StackStatus:
         last_outcome=head.last_outcome,
         expires_at=head.expires_at,
         services=services,
-        drift=drift,
+        drift=drift + drift_in(state),
     )
 
 

@@ -37,7 +37,8 @@ def states_of(request: Request, contents: Mapping[str, str]) -> tuple[dict[str, 
         states[entry["serviceName"]] = digest([settings, contents.get(entry.get("taskDefinition", ""))])
     others = {each["family"] for each in request.task_definitions}
     others -= {entry.get("taskDefinition") for entry in request.services}
-    return states, digest([request.cluster, sorted(contents[family] for family in others)])
+    groups = sorted(request.log_groups, key=digest)
+    return states, digest([request.cluster, sorted(contents[family] for family in others), *groups])
 
 
 def left_changed(state: StackState) -> set[str]:
@@ -46,10 +47,12 @@ def left_changed(state: StackState) -> set[str]:
     if attempt is None or attempt.restored_at is not None:
         return set()
     released = state.releases[-1].services if state.releases else {}
+    by_attachment = {each.service for each in state.resources.values() if not each.verified}
     return {
         name
         for name in (state.services if attempt.states is None else attempt.states)
-        if (_differs_from_last_success(state.services[name]) if name in state.services else name in released)
+        if name in by_attachment
+        or (_differs_from_last_success(state.services[name]) if name in state.services else name in released)
     }
 
 

@@ -1,4 +1,4 @@
-"""The installation's limits on clusters and roles. IAM enforces them; this says so first, in plain words."""
+"""The installation's limits on clusters, roles and log groups. IAM enforces them; this says so first."""
 
 import re
 from collections.abc import Iterator
@@ -18,6 +18,20 @@ def cluster_problems(cluster: str, patterns: list[str]) -> list[Problem]:
             resource=f"cluster/{cluster}",
             evidence=f"This installation may use only clusters that match {', '.join(patterns)}.",
             remedy="Use such a name, or add this one to the installation's AllowedClusters parameter.",
+        )
+    ]
+
+
+def _log_group_problems(name: str, patterns: list[str]) -> list[Problem]:
+    if _matches(name, patterns):
+        return []
+    allowed = f"only log groups that match {', '.join(patterns)}" if patterns else "no log groups"
+    return [
+        Problem(
+            code=Code.LOG_GROUP_NOT_ALLOWED,
+            resource=f"log-group/{name}",
+            evidence=f"This installation may own {allowed}.",
+            remedy="Add a pattern that matches this name to the installation's AllowedLogGroups parameter.",
         )
     ]
 

@@ -22,13 +22,18 @@ def _after_failure(journal: Journal, outcome: Outcome) -> Outcome:
     if journal.undo is None:
         return outcome
     unreturned = [back for back in journal.undo if back.phase != "done"]
-    if journal.rollback_failed or any(not back.is_overtaken for back in unreturned):
+    has_failed = journal.rollback_failed or any(each.undo_outcome == "failed" for each in journal.resources)
+    if has_failed or any(not back.is_overtaken for back in unreturned):
         return Outcome.FAILED
     if unreturned:
         return Outcome.SUPERSEDED
     is_whole = len(journal.undo) == sum(rollout.begun_at is not None for rollout in journal.rollouts)
     is_whole &= not any(each.begun_at is None and each.phase in ("rolling", "failed") for each in journal.rollouts)
-    serves_again = is_whole and any(back.kind != "delete" for back in journal.undo)
+    has_restored = any(back.kind != "delete" for back in journal.undo)
+    has_restored |= any(each.undo_outcome for each in journal.resources) and any(
+        each.kind == "keep" for each in journal.rollouts
+    )
+    serves_again = is_whole and has_restored
     # Of a requested rollback, `ROLLED_BACK` would read as success.
     is_deploy = journal.run.action == "deploy"
     return Outcome.ROLLED_BACK if outcome == Outcome.FAILED and serves_again and is_deploy else outcome
@@ -50,7 +55,8 @@ def changes_begun(journal: Journal, outcome: Outcome) -> list[Change]:
 def _needs_a_mark(change: Change) -> bool:
     """Return whether only `carried_out` can tell that this change was made."""
     kind = change.resource.partition("/")[0]
-    return kind == "cluster" or change.change == "disown" or (change.change == "delete" and kind != "service")
+    has_own_record = kind in ("service", "task", "task-definition")
+    return not has_own_record or change.change == "disown" or (change.change == "delete" and kind != "service")
 
 
 def next_expiry(journal: Journal, outcome: Outcome, expires_at: float | None, now: float) -> float | None:
@@ -81,23 +87,27 @@ def closing_warnings(journal: Journal, outcome: Outcome) -> list[Problem]:
             for serving in journal.serving.values()
             if serving.running == 0 and outcome != Outcome.PLANNED
         ]
-    return _what_stays(journal, outcome) + [
-        Problem(
-            code=Code.TASK_EFFECTS_REMAIN,
-            resource=f"task/{task.name}",
-            evidence="The task ran, and nothing undoes what it did."
-            if task.done
-            else "The task may have done part of its work.",
-            remedy="Check that what is serving now can live with that, such as a migrated database.",
-        )
-        for task in journal.tasks
-        if task.arns and not task.never_ran and not journal.verified
-    ]
+    return (
+        _what_stays(journal, outcome)
+        + _not_restored(journal)
+        + [
+            Problem(
+                code=Code.TASK_EFFECTS_REMAIN,
+                resource=f"task/{task.name}",
+                evidence="The task ran, and nothing undoes what it did."
+                if task.done
+                else "The task may have done part of its work.",
+                remedy="Check that what is serving now can live with that, such as a migrated database.",
+            )
+            for task in journal.tasks
+            if task.arns and not task.never_ran and not journal.verified
+        ]
+    )
 
 
 def _what_stays(journal: Journal, outcome: Outcome) -> list[Problem]:
     """Warn where the outcome would mislead: a stopped run that undid nothing, or a service that is short of tasks."""
-    has_changed = any(each.begun_at for each in journal.rollouts)
+    has_changed = any(each.begun_at for each in journal.rollouts) or any(each.is_begun for each in journal.resources)
     is_too_late = journal.undo is None and (journal.verified or not journal.may_undo)
     if is_too_late and has_changed and journal.outcome in (Outcome.CANCELLED, Outcome.FAILED):
         evidence = "The rollout had finished, and the run was tidying up. Nothing was undone."
@@ -115,4 +125,19 @@ def _what_stays(journal: Journal, outcome: Outcome) -> list[Problem]:
         )
         for serving in unchanged
         if serving and serving.running < serving.desired and outcome == Outcome.ROLLED_BACK
+    ]
+
+
+def _not_restored(journal: Journal) -> list[Problem]:
+    """Name what went with a replaced service, where the run has ended before it could put that back."""
+    replaced = {each.name for each in journal.rollouts if each.deleted_at}
+    return [
+        Problem(
+            code=Code.NOT_UNDONE,
+            resource=work.resource,
+            evidence="It was deleted with its service, and the run ended before restoring it.",
+            remedy="Deploy or roll back. Either restores it as it was.",
+        )
+        for work in journal.resources
+        if work.is_replaced and work.resource.partition("/")[2] in replaced and not (work.is_done or work.undo_outcome)
     ]

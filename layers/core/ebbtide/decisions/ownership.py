@@ -42,9 +42,12 @@ def is_own_service(service: Service, owned: OwnedService | None, owner: Owner) -
 
 def other_owner(resource: Service | Cluster | TaskDefinition | None, claimant: str | None, owner: Owner) -> str | None:
     """Name the other stack that has this resource or its name, if there is one."""
+    return _other_stack(tagged_owner(resource or {}), claimant, owner)
+
+
+def _other_stack(tagged: Owner | None, claimant: str | None, owner: Owner) -> str | None:
     if claimant not in (None, owner.stack):
         return f"stack {claimant}"
-    tagged = tagged_owner(resource or {})
     if tagged and tagged.installation != owner.installation:
         return f"stack {tagged.stack} of the installation {tagged.installation}"
     return None

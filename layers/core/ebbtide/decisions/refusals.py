@@ -13,10 +13,10 @@ def refusal(error: AwsError, fallback_resource: str) -> Problem:
     if isinstance(error, Denied):
         code = Code.INSTALLATION_DENIED
         remedy = (
-            "Check the installation's PassableRoleArns and AllowedClusters parameters, "
+            "Check the installation's PassableRoleArns, AllowedClusters and AllowedLogGroups parameters, "
             "and any service control policy or permissions boundary."
         )
-    elif isinstance(error, NotYetVisible):
+    elif isinstance(error, NotYetVisible) and not (error.resource or "").startswith(("scaling/", "log-group/")):
         code = Code.RESOURCE_NOT_VISIBLE
         remedy = (
             "A new role or listener takes a moment to reach ECS, but this lasted minutes. Check that the role exists "

@@ -35,8 +35,8 @@ class ServicePlan:
 
 
 def settings_in(entry: Json) -> Json:
-    """Return a request's service entry without the keys that only name or order it."""
-    return {key: value for key, value in entry.items() if key not in ("serviceName", "dependsOn")}
+    """Return a request's service entry without the keys that name it, order it or attach something to it."""
+    return {key: value for key, value in entry.items() if key not in ("serviceName", "dependsOn", "scaling")}
 
 
 def plan_service(
@@ -50,6 +50,7 @@ def plan_service(
     cluster: Json | None = None,
     cluster_found: Json | None = None,
     is_rollback: bool = False,
+    owns_scaling: bool = False,
 ) -> ServicePlan:
     """Plan what the run does to one requested service.
 
@@ -63,6 +64,8 @@ def plan_service(
     cluster = cluster or {}
     cluster_found = cluster_found or {}
     if service is None:
+        if bounds := entry.get("scaling"):
+            rollout.first_count = min(max(entry.get("desiredCount", 1), bounds["minCapacity"]), bounds["maxCapacity"])
         details = [FieldChange(field=key, after=value) for key, value in desired.items()]
         plan = ServicePlan(rollout, Change(resource=rollout.resource, change="create", details=details))
         plan.capacity = capacity_in(desired) or default_capacity(cluster)
@@ -97,6 +100,7 @@ def plan_service(
         drift.kept = drift.field not in update.fields
     _decide(plan, update, service, owned, options)
     if update.immutable:
+        plan.problems += _replacement_problems(rollout, update.immutable, options, owns_scaling=owns_scaling)
         after = replacement(desired, baseline, preserve=rollout.preserve)
         plan.capacity = capacity_in(after) or default_capacity(cluster)
         update.not_reset = [setting for setting in update.not_reset if setting == "desiredCount" and setting in after]
@@ -134,11 +138,9 @@ def _decide(plan: ServicePlan, update: ServiceUpdate, service: Service, owned: O
     rollout.force = (options.force or has_failed) and is_ours_to_deploy
     rollout.kind = "replace" if update.immutable else "update"
     rollout.found_deployments = live.deployment_ids(service)
-    if update.immutable:
-        plan.problems += _replacement_problems(rollout, update.immutable, options)
-    elif forbidden := forbidden_by_controller(update, settings) + (
-        ["forceNewDeployment"] if options.force and not is_ours_to_deploy else []
-    ):
+    forbidden = forbidden_by_controller(update, settings)
+    forbidden += ["forceNewDeployment"] if options.force and not is_ours_to_deploy else []
+    if forbidden and not update.immutable:
         plan.problems.append(_forbidden(rollout, forbidden, live.controller(service)))
 
     if update.details or rollout.force or rollout.adopt:
@@ -173,11 +175,13 @@ def _withhold_count(plan: ServicePlan, service: Service) -> None:
     rollout.desired |= applied
 
 
-def _replacement_problems(rollout: Rollout, fields: list[str], options: Options) -> list[Problem]:
+def _replacement_problems(
+    rollout: Rollout, fields: list[str], options: Options, *, owns_scaling: bool
+) -> list[Problem]:
     evidence = f"ECS cannot change {', '.join(fields)} in place."
-    if rollout.autoscaled:
+    if rollout.autoscaled and not owns_scaling:
         evidence += " The service is autoscaled, and deleting it would destroy its scaling policies."
-        remedy = "Create a service under a new name, or deregister the scalable target first."
+        remedy = "Create a service under a new name, or adopt its `scaling`, which is then restored."
         return [Problem(code=Code.REPLACE_AUTOSCALED, resource=rollout.resource, evidence=evidence, remedy=remedy)]
     remedy = "Set allowReplace to delete it, wait while it drains and create it again. It is down meanwhile."
     problem = Problem(code=Code.REPLACE_NOT_ALLOWED, resource=rollout.resource, evidence=evidence, remedy=remedy)

@@ -12,6 +12,8 @@ from ebbtide.lifecycle.release_history import load_request, replace_releases
 from ebbtide.model.base import Json
 from ebbtide.model.records import Release
 from ebbtide.model.request import Request
+from ebbtide.resources.simple import kinds
+from ebbtide.resources.simple.comparing import without_owner
 from ebbtide.resources.task_definitions.reading import describe_revision
 from ebbtide.runtime.run import Run
 
@@ -37,6 +39,21 @@ def record_found_release(run: Run, plan: DeployPlan) -> None:
     release = found.release.model_copy(update={"run_id": found_release_id(run), "first_run_id": None})
     run.store.documents.put_release(run.stack, release.run_id, found.request)
     replace_releases(run, releases.stacked(state.releases, release))
+
+
+def record_found_resources(run: Run) -> None:
+    """Add the simple resources that this deploy adopted to the release before it, which ran with them as they were."""
+    adopted = [work for work in run.journal.resources if work.adopt]
+    earlier = (run.journal.earlier_releases or [])[-1:]
+    if not adopted or not earlier or not (request := run.store.documents.release(run.stack, earlier[0].run_id)):
+        return
+    document = request.to_wire()
+    for work in adopted:
+        kind, name = kinds.parse(work.resource)
+        # As with a service, only the fields that are taken over are named.
+        named = {field: value for field, value in (work.found or {}).items() if field in work.desired}
+        kind.add_to_request(document, name, without_owner(named))
+    run.store.documents.put_release(run.stack, earlier[0].run_id, Request.model_validate(document))
 
 
 def _found_service(run: Run, plan: DeployPlan, name: str, requested: Json) -> Source:

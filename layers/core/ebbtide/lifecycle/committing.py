@@ -3,14 +3,16 @@
 from ebbtide.decisions import live
 from ebbtide.lifecycle import turns
 from ebbtide.lifecycle.adoption import record_found_release
-from ebbtide.lifecycle.claims import claim_names
+from ebbtide.lifecycle.claims import claim_names, claim_resources
 from ebbtide.lifecycle.deploy_plan import DeployPlan
 from ebbtide.lifecycle.release_history import states_of_deploy
 from ebbtide.lifecycle.stack_state import set_borrowed
 from ebbtide.model.errors import Rejected
+from ebbtide.model.journal import Stage
 from ebbtide.model.records import Baseline, OwnedFamily, OwnedService
 from ebbtide.resources import change_list
 from ebbtide.resources.services.serving import note_serving
+from ebbtide.resources.simple import kinds
 from ebbtide.resources.task_definitions.withdrawal import plan_withdrawals
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.telemetry import logger
@@ -22,6 +24,8 @@ def check(run: Run, plan: DeployPlan) -> None:
     run.journal.drift = plan.drift
     if plan.problems:
         raise Rejected(*plan.problems)
+    if not run.options.dry_run:
+        run.require_stages(*(stage for stage, work in _resource_stages(plan).items() if work))
 
 
 def report(run: Run, plan: DeployPlan) -> None:
@@ -38,6 +42,7 @@ def commit(run: Run, plan: DeployPlan) -> None:
     """Claim the plan's names, record what the stack now owns, and schedule the work."""
     names = [rollout.resource for rollout in plan.rollouts] + ([f"cluster/{run.cluster}"] if plan.cluster_work else [])
     claim_names(run, [name for name in names if plan.claims.get(name) != run.stack])
+    claim_resources(run, [work.resource for work in plan.resources.works])
     borrowed = {each.revision.arn for each in plan.revisions.values() if each.revision.arn and not each.is_own}
     borrowed |= {plan.services[each.name].get("taskDefinition", "") for each in plan.rollouts if each.adopt} - {""}
     set_borrowed(run, {*run.state.borrowed, *borrowed})
@@ -72,6 +77,11 @@ def _record_ownership(run: Run, plan: DeployPlan) -> None:
         state.cluster_applied = plan.cluster_work.desired
     for name in plan.lost:
         del state.services[name]
+    for resource in plan.resources.lost:
+        del state.resources[resource]
+    for work in plan.resources.works:
+        if work.is_replaced and not work.adopt:
+            state.resources[work.resource].saved = work.found
     for rollout in plan.rollouts:
         if rollout.kind == "create" or rollout.adopt:
             state.services[rollout.name] = OwnedService(depends_on=rollout.depends_on)
@@ -90,6 +100,8 @@ def _record_work(run: Run, plan: DeployPlan) -> None:
     journal.revisions = {reference: resolved.revision for reference, resolved in plan.revisions.items()}
     journal.rollouts = plan.rollouts
     journal.deletions = plan.deletions
+    journal.resources = plan.resources.works
+    journal.removals = plan.resources.removals
     journal.tasks = plan.tasks
     journal.tasks_digest = plan.tasks_digest
 
@@ -124,3 +136,13 @@ def _schedule(run: Run, plan: DeployPlan) -> None:
             "revisions": has_surplus or run.journal.newest_revisions,
         }
     )
+    run.journal.schedule_needed(_resource_stages(plan))
+
+
+def _resource_stages(plan: DeployPlan) -> dict[Stage, object]:
+    is_attached = [kinds.service_of(work.resource) is not None for work in plan.resources.works if work.is_needed]
+    return {
+        "beforeServices": not all(is_attached),
+        "afterServices": any(is_attached),
+        "removeResources": plan.resources.removals,
+    }

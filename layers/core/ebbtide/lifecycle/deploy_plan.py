@@ -6,6 +6,7 @@ from ebbtide.aws import ecs
 from ebbtide.decisions import live
 from ebbtide.decisions.comparison import digest
 from ebbtide.decisions.intake.placeholders import environment_warnings
+from ebbtide.decisions.preflight import Kind, Subject
 from ebbtide.decisions.releases import Target
 from ebbtide.lifecycle.deadlines import plan_bake_seconds
 from ebbtide.lifecycle.notices import stack_notices
@@ -18,6 +19,7 @@ from ebbtide.resources.cluster.planning import plan_cluster
 from ebbtide.resources.plan_draft import Draft
 from ebbtide.resources.services.already_failing import plan_for_failing_services
 from ebbtide.resources.services.planning import plan_services, plan_unlisted_services
+from ebbtide.resources.simple.planning import ResourcePlan, plan_resources
 from ebbtide.resources.task_definitions.planning import plan_revisions
 from ebbtide.resources.task_definitions.resolving import Resolved
 from ebbtide.resources.tasks.planning import plan_tasks
@@ -38,6 +40,7 @@ class DeployPlan:
     deletions: list[Deletion]
     lost: list[str]
     """Services on record that the request does not list, and that are gone or no longer the stack's."""
+    resources: ResourcePlan
     tasks: list[OneOffTask]
     tasks_digest: str | None
     bake_seconds: int
@@ -72,13 +75,16 @@ def make_plan(run: Run, target: Target, *, is_trial: bool, being_undone: set[str
     revisions = plan_revisions(draft, target)
     rollouts = plan_services(draft, revisions)
     deletions, lost = plan_unlisted_services(draft)
+    replaced = {each.name for each in rollouts if each.kind == "replace"}
+    resources = plan_resources(draft, replaced, [each.definition for each in revisions.values()])
     tasks, tasks_digest = plan_tasks(draft, revisions)
     draft.problems = [problem for problem in draft.problems if problem.resource not in being_undone]
     if not is_trial:
         plan_for_failing_services(draft, rollouts)
     bake_seconds = plan_bake_seconds(draft, rollouts)
     if run.options.preflight and not draft.problems:
-        for problem, is_certain in preflight(draft.workloads, run.account, run.remember):
+        coming = {Subject(Kind.LOG_GROUP, group["logGroupName"]) for group in target.request.log_groups}
+        for problem, is_certain in preflight(draft.workloads, run.account, run.remember, coming):
             (draft.problems if is_certain else draft.warnings).append(problem)
     return DeployPlan(
         target=target,
@@ -90,6 +96,7 @@ def make_plan(run: Run, target: Target, *, is_trial: bool, being_undone: set[str
         rollouts=rollouts,
         deletions=deletions,
         lost=lost,
+        resources=resources,
         tasks=tasks,
         tasks_digest=tasks_digest,
         bake_seconds=bake_seconds,

@@ -5,6 +5,7 @@ from ebbtide.lifecycle.notices import stack_notices
 from ebbtide.model.records import StackState
 from ebbtide.model.result import Change
 from ebbtide.resources import change_list
+from ebbtide.resources.simple import kinds
 from ebbtide.resources.task_definitions import own_revisions
 from ebbtide.runtime.run import Run
 
@@ -12,6 +13,7 @@ from ebbtide.runtime.run import Run
 def plan_disown(state: StackState) -> list[Change]:
     resources = [f"cluster/{state.cluster}"] if state.owns_cluster else []
     resources += [f"service/{name}" for name in state.services]
+    resources += kinds.known(state.resources)
     resources += [own_revisions.resource_of(arn) for each in state.families.values() for arn in each.revisions]
     return [Change(resource=resource, change="disown") for resource in resources]
 

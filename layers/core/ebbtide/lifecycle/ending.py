@@ -50,7 +50,7 @@ def store_result(run: Run) -> Result:
         serving=list(journal.serving.values()),
         warnings=warnings + outcome.closing_warnings(journal, ending),
         drift=journal.drift,
-        released=journal.released,
+        released=journal.released + journal.kept,
         expires_at=_moment(expires_at) if expires_at else None,
     )
     return run.store.documents.put_result(result)

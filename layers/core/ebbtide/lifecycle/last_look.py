@@ -28,7 +28,7 @@ def take_last_look(run: Run, status: Status) -> Status | None:
     work = journal.cluster_work
     attached = (work.found or {}).get("capacityProviders", []) if work and "capacityProviders" in work.fields else []
     has_detached = work is not None and not {*attached} <= {*work.desired.get("capacityProviders", [])}
-    journal.may_undo = run.can_turn_back and not (is_recorded or journal.deletions or has_detached)
+    journal.may_undo = run.can_turn_back and not (is_recorded or journal.deletions or journal.removals or has_detached)
     journal.schedule("rollout")
     if not journal.has_turned_back:
         run.allow_at_least(_RECOVERY_SECONDS)

@@ -18,7 +18,7 @@ def stack_notices(run: Run) -> list[Problem]:
 
 
 def _is_unknown(run: Run) -> bool:
-    if run.head.cluster or run.state.families:
+    if run.head.cluster or run.state.families or run.state.resources:
         return False
     if run.record.action != "teardown":
         return run.head.lock_run_id in (None, run.id)

@@ -12,6 +12,7 @@ from ebbtide.model.errors import Rejected
 from ebbtide.model.journal import Rollout
 from ebbtide.model.records import RunRecord
 from ebbtide.model.result import Outcome, Problem
+from ebbtide.resources.simple import kinds
 from ebbtide.runtime.run import Run
 
 
@@ -108,7 +109,8 @@ def _would_change(run: Run, deploy: RunRecord) -> set[str]:
     journal = run.store.documents.journal(deploy.run_id)
     if journal and journal.earlier_releases is not None:  # It has a plan.
         changed = (each.resource for each in journal.changes if each.resource.startswith("service/"))
-        return {resource.removeprefix("service/") for resource in changed}
+        attached = (kinds.service_of(each.resource) for each in journal.resources if each.is_needed)
+        return {resource.removeprefix("service/") for resource in changed} | {name for name in attached if name}
     request = run.store.documents.request(deploy.run_id)
     if request is None or not run.state.releases:
         return set()

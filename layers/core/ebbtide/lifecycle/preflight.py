@@ -1,6 +1,6 @@
 """Check what a request refers to, before anything is written."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from hashlib import sha256
 
@@ -13,8 +13,12 @@ Remember = Callable[[str, Callable[[], Json]], Json]
 """Returns what is stored under a key, fetching it the first time, so that a paused step repeats no look-up."""
 
 
-def preflight(workloads: list[Workload], account: Account, remember: Remember) -> list[Finding]:
-    facts = _gather(subjects(workloads, account), remember)
+def preflight(
+    workloads: list[Workload], account: Account, remember: Remember, coming: Collection[Subject] = ()
+) -> list[Finding]:
+    """`coming` is what the run itself will have created by the time that it is needed."""
+    facts = _gather(subjects(workloads, account).difference(coming), remember)
+    facts |= {each: {} for each in coming}
     facts |= _gather(follow_ups(workloads, facts), remember)
     return judge(workloads, account, facts)
 

@@ -14,6 +14,7 @@ from ebbtide.model.errors import Rejected
 from ebbtide.model.records import Release
 from ebbtide.model.request import Request
 from ebbtide.model.result import Problem
+from ebbtide.resources.simple import kinds
 from ebbtide.resources.task_definitions.reading import describe_revision
 from ebbtide.runtime.run import Run
 
@@ -43,6 +44,7 @@ def states_of_deploy(run: Run, plan: DeployPlan) -> tuple[dict[str, str], str]:
     current = run.state.releases[-1]
     left = left_changed(run.state)
     changed = {each.resource for each in plan.changes if each.details or each.change in ("create", "run")}
+    changed |= {f"service/{name}" if (name := kinds.service_of(each)) else each for each in plan.resources.altered}
     for rollout in plan.rollouts:
         name = rollout.name
         is_same_revision = plan.services.get(name, {}).get("taskDefinition") == current.revisions.get(name)

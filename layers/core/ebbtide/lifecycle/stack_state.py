@@ -6,12 +6,13 @@ from ebbtide.decisions._resets import displaced_by
 from ebbtide.decisions._rollback_choice import left_changed
 from ebbtide.decisions.comparison import digest
 from ebbtide.decisions.live import family_of
-from ebbtide.lifecycle.adoption import found_release_id
+from ebbtide.lifecycle.adoption import found_release_id, record_found_resources
 from ebbtide.lifecycle.claims import release_unused_claims
 from ebbtide.lifecycle.release_history import replace_releases
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Rollout
 from ebbtide.model.records import Baseline, Release
+from ebbtide.resources.simple import records
 from ebbtide.runtime.run import Run
 
 
@@ -55,6 +56,8 @@ def _record_success(run: Run) -> None:
     for rollout in run.journal.rollouts:
         _record_serving(run, rollout)
     _forget_pruned(run)
+    records.record_success(run)
+    record_found_resources(run)
     _add_release(run, Source(_planned_release(run), run.desired))
     run.state.attempt = None
     set_borrowed(run, set(run.state.borrowed) & revisions_relied_on(run))
@@ -193,11 +196,11 @@ def _forget_what_is_gone(run: Run) -> None:
     set_borrowed(run, set())
     state = run.state
     families = {name: family for name, family in state.families.items() if family.revisions}
-    cluster = state.cluster
+    # Claims are still to be released. A resource that is left is of a kind that only a newer version knows.
     for field, value in state.emptied():
-        setattr(state, field, value)
+        if field not in ("cluster", "claim_scopes", "resources"):
+            setattr(state, field, value)
     state.families = families
-    state.cluster = cluster
 
 
 def _resolved(run: Run, rollout: Rollout) -> Json:

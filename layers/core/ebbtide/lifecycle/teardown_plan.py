@@ -9,12 +9,14 @@ from ebbtide.decisions import blockers, live, ownership
 from ebbtide.lifecycle import released, turns
 from ebbtide.lifecycle.notices import stack_notices
 from ebbtide.model._ecs import Cluster, Service
+from ebbtide.model._resource_work import Removal
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Deletion
 from ebbtide.model.result import Change, Problem, Released
 from ebbtide.resources import absence, change_list
 from ebbtide.resources.cluster import contents
 from ebbtide.resources.services.deleting import express_blocker
+from ebbtide.resources.simple.removing import plan_removals
 from ebbtide.resources.task_definitions import own_revisions
 from ebbtide.resources.tasks import task_listing
 from ebbtide.runtime.run import Run
@@ -23,6 +25,7 @@ from ebbtide.runtime.run import Run
 @dataclass
 class TeardownPlan:
     deletions: list[Deletion] = field(default_factory=list)
+    removals: list[Removal] = field(default_factory=list)
     spared_revisions: list[str] = field(default_factory=list)
     """Those of the services that stay."""
     references: dict[str, list[Released]] = field(default_factory=dict)
@@ -54,6 +57,12 @@ def make_plan(run: Run) -> TeardownPlan:
         left = (each for each in plan.deletions if each.phase == "left")
         plan.spared_revisions += [examined[each.name]["taskDefinition"] for each in left]
     _plan_revisions(run, plan)
+    plan.removals, changes, in_the_way = plan_removals(run)
+    plan.changes += changes
+    if run.options.dry_run:
+        plan.blockers += in_the_way
+    elif plan.removals:
+        run.require_stages("removeResources")
     return plan
 
 
@@ -71,12 +80,14 @@ def commit(run: Run, plan: TeardownPlan) -> None:
     for name, references in plan.references.items():
         state.services[name].references = list(dict.fromkeys(state.services[name].references + references))
     run.journal.deletions = plan.deletions
+    run.journal.removals = plan.removals
     own_revisions.spare(run, *plan.spared_revisions)
     holds_anything = state.cluster or state.families or state.attempt
     run.journal.schedule_needed(
         {
             "deleteServices": plan.deletions,
             "stopTasks": holds_anything,
+            "removeResources": plan.removals,
             "instances": state.owns_cluster and run.options.release_instances,
             "deleteCluster": state.owns_cluster,
             "revisions": holds_anything,

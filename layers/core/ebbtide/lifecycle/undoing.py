@@ -8,6 +8,8 @@ from ebbtide.model.journal import ClusterWork, Revision, Rollout
 from ebbtide.model.records import OwnedFamily
 from ebbtide.model.result import Outcome
 from ebbtide.resources.services.stopped_tasks import forget_examined
+from ebbtide.resources.simple import kinds
+from ebbtide.resources.simple.undoing import to_undo
 from ebbtide.resources.task_definitions.reading import describe_revision
 from ebbtide.resources.task_definitions.withdrawal import plan_withdrawals_after_failure
 from ebbtide.runtime.run import Run
@@ -34,8 +36,10 @@ def turn_back(run: Run) -> None:
     is_retagged = any(each.retag and each.is_written for each in journal.revisions.values())
     journal.schedule_needed(
         {
+            "beforeServices": any(each.is_begun and kinds.service_of(each.resource) for each in journal.resources),
             "taskDefinitions": deregistered or is_retagged,
             "services": undo,
+            "afterServices": to_undo(run),
             "settleCluster": work and work.fields,
             "revisions": journal.newest_revisions,
         }

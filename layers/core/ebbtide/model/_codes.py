@@ -98,11 +98,13 @@ class Code(StrEnum):
 
     # Refusals (docs/results.md).
     BAD_POINTER = "BadPointer"
+    CANNOT_CHANGE = "CannotChange"
     CLUSTER_CHANGED = "ClusterChanged"
     CLUSTER_MISSING = "ClusterMissing"
     CLUSTER_NOT_ALLOWED = "ClusterNotAllowed"
     CONTROLLER_FORBIDS_CHANGE = "ControllerForbidsChange"
     DEADLINE_TOO_SHORT = "DeadlineTooShort"
+    LOG_GROUP_NOT_ALLOWED = "LogGroupNotAllowed"
     MANAGED_BY_ECS = "ManagedByEcs"
     NO_RELEASE = "NoRelease"
     NOT_OWNED = "NotOwned"
@@ -113,8 +115,11 @@ class Code(StrEnum):
     REQUEST_FROM_THE_FUTURE = "RequestFromTheFuture"
     REQUEST_ID_REUSED = "RequestIdReused"
     ROLE_NOT_ALLOWED = "RoleNotAllowed"
+    SCALING_CONFLICT = "ScalingConflict"
     SHORT_SERVICE_ARN = "ShortServiceArn"
     STACK_FROZEN = "StackFrozen"
+    STARTED_BEFORE_UPGRADE = "StartedBeforeUpgrade"
+    STILL_IN_USE = "StillInUse"
     TASK_DEFINITION_MISSING = "TaskDefinitionMissing"
     UNKNOWN_CONTAINER = "UnknownContainer"
     WRONG_MACHINE = "WrongMachine"
@@ -141,6 +146,7 @@ class Code(StrEnum):
     # Blockers (docs/results.md).
     CAPACITY_PROVIDER_HOLDS_CLUSTER = "CapacityProviderHoldsCluster"
     CLUSTER_BUSY = "ClusterBusy"
+    DELETION_PROTECTED = "DeletionProtected"
     DRAIN_STUCK = "DrainStuck"
     DRAIN_UNFINISHED = "DrainUnfinished"
     FOREIGN_SERVICE = "ForeignService"
@@ -151,6 +157,7 @@ class Code(StrEnum):
     # Warnings (docs/results.md).
     ALREADY_FAILING = "AlreadyFailing"
     BELOW_COUNT = "BelowCount"
+    BOUND_MOVED = "BoundMoved"
     CHANGE_DROPPED = "ChangeDropped"
     CLUSTER_LET_GO = "ClusterLetGo"
     COUNT_LEFT_TO_AUTOSCALING = "CountLeftToAutoscaling"

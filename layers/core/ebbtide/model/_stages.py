@@ -9,16 +9,19 @@ Stage = Literal[
     "lock",
     "plan",
     "cluster",
+    "beforeServices",
     "taskDefinitions",
     "tasks",
     "services",
     "rollout",
+    "afterServices",
     "rollBack",
     "deleteServices",
     "stopTasks",
     "settleCluster",
     "instances",
     "deleteCluster",
+    "removeResources",
     "revisions",
     "disown",
     "finish",
@@ -32,6 +35,8 @@ class StageRule:
     """A failure here undoes what the run has changed."""
     is_woken_by_events: bool = False
     """An ECS event ends its waits early."""
+    since: int = 1
+    """The first version of the machines that has it. An execution keeps the version that it began with."""
 
 
 _DEPLOY = ("deploy",)
@@ -44,16 +49,19 @@ STAGES: dict[Stage, StageRule] = {
     "lock": StageRule(_BOTH),
     "plan": StageRule(_BOTH),
     "cluster": StageRule(_DEPLOY, rolls_back=True),
+    "beforeServices": StageRule(_DEPLOY, rolls_back=True, since=2),
     "taskDefinitions": StageRule(_DEPLOY, rolls_back=True),
     "tasks": StageRule(_DEPLOY, rolls_back=True, is_woken_by_events=True),
     "services": StageRule(_DEPLOY, rolls_back=True),
     "rollout": StageRule(_DEPLOY, rolls_back=True, is_woken_by_events=True),
+    "afterServices": StageRule(_DEPLOY, rolls_back=True, since=2),
     "rollBack": StageRule(_DEPLOY),
     "deleteServices": StageRule(_BOTH),
     "stopTasks": StageRule(_TEARDOWN),
     "settleCluster": StageRule(_DEPLOY),
     "instances": StageRule(_TEARDOWN),
     "deleteCluster": StageRule(_TEARDOWN),
+    "removeResources": StageRule(_BOTH, since=2),
     "revisions": StageRule(_BOTH),
     "disown": StageRule(_DEPLOY),
     "finish": StageRule(_BOTH),

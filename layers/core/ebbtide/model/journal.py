@@ -5,8 +5,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from ebbtide.model._resource_work import Removal, ResourceWork
+from ebbtide.model._stages import STAGES, is_after_rollout, position
 from ebbtide.model._stages import Stage as Stage
-from ebbtide.model._stages import is_after_rollout, position
 from ebbtide.model.base import Document, Json
 from ebbtide.model.records import Baseline, OwnedFamily, Record, Release, RunRecord, Write
 from ebbtide.model.request import Options
@@ -42,6 +43,10 @@ class Rollout(Document):
     force: bool = False
     adopt: bool = False
     autoscaled: bool = False
+    first_count: int | None = None
+    """For a new service with scaling: the count to create it with, which is inside the bounds."""
+    unscaled_count: int | None = None
+    """The count before this run wrote the service's scaling."""
 
     found: Baseline | None = None
     found_created_at: float | None = None
@@ -125,6 +130,13 @@ class Rollout(Document):
 
     def resume_watching(self) -> None:
         self.phase = "rolling"
+
+    def watch_for_count(self, count: int, since: float) -> None:
+        """Its scaling has raised the count, and the new tasks must serve too."""
+        self.phase = "rolling"
+        self.least_count = count
+        self.at_count_since = None
+        self.watched_from = self.watched_from or since
 
     def mark_serving(self, settings: Json, at: float) -> None:
         self.phase = "done"
@@ -240,6 +252,8 @@ class _Scratch(Document):
 class _Course(Document):
     """Where the run stands. Only `runtime` writes these fields."""
 
+    machine_version: int = 1
+    """Of the state machine's definition, as it was when the execution began."""
     pending: list[Stage] = []
     """The stage that is running, then those to come. Only the methods below edit it."""
     locked_at: float | None = None
@@ -273,8 +287,12 @@ class _Course(Document):
     def stage(self) -> Stage:
         return self.pending[0] if self.pending else "finish"
 
+    def can_run(self, *stages: Stage) -> bool:
+        return all(STAGES[stage].since <= self.machine_version for stage in stages)
+
     def schedule(self, *stages: Stage) -> None:
         """Add stages behind the one that is running, in the table's order. One that is already to come stays once."""
+        assert self.can_run(*stages), "an execution must never be given a stage that its definition lacks"
         self.pending[1:] = sorted({*self.pending[1:], *stages}, key=position)
 
     def schedule_needed(self, work: Mapping[Stage, object]) -> None:
@@ -319,6 +337,8 @@ class _Intent(Document):
     rollouts: list[Rollout] = []
     undo: list[Rollout] | None = None
     deletions: list[Deletion] = []
+    resources: list[ResourceWork] = []
+    removals: list[Removal] = []
     may_undo: bool = True
     """False once the run has done what it cannot take back, such as deleting the services that it prunes."""
     has_turned_back: bool = False
@@ -347,6 +367,8 @@ class _Observations(Document):
     changes: list[Change] = []
     carried_out: list[str] = []
     """Resources whose planned change has been made, where no rollout, deletion, task or revision says so."""
+    kept: list[Released] = []
+    """What the run has given up rather than deleted."""
     serving: dict[str, Serving] = {}
     images: dict[str, dict[str, str]] = {}
     """Container images by task definition ARN."""
@@ -374,6 +396,7 @@ class Journal(_Observations, _Course, _Intent, Record):
         return (
             any(each.begun_at for each in self.rollouts)
             or any(each.is_written for each in self.revisions.values())
+            or any(each.is_begun for each in self.resources)
             or bool(self.cluster_work and self.cluster_work.fields)
         )
 

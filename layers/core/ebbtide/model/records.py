@@ -85,7 +85,7 @@ class StackHead(Record):
 
 
 class Claim(Record):
-    """A stack's title to a cluster name or a service name."""
+    """A stack's title to a name, such as a cluster's or a service's."""
 
     stack: str
     resource: str
@@ -157,6 +157,21 @@ class OwnedFamily(_Stored):
     roles: list[str] = []
 
 
+class _OwnedResource(_Stored):
+    """A simple resource, such as a log group or a service's scaling."""
+
+    service: str | None = None
+    """The one that it is attached to."""
+    applied: Json = {}
+    attempted: Json = {}
+    """The changes of a write that may have been cut off."""
+    verified: bool = False
+    saved: Json | None = None
+    """What it held before its service was replaced, until it is restored."""
+    created_at: float | None = None
+    """For one that was kept: tells it from a later one of the same name."""
+
+
 class Release(_Stored):
     """A request that was verified to serve. The request itself is a document of its own."""
 
@@ -201,6 +216,11 @@ class StackState(Record):
     cluster_echo: Json = {}
     services: dict[str, OwnedService] = {}
     families: dict[str, OwnedFamily] = {}
+    resources: dict[str, _OwnedResource] = {}
+    kept: dict[str, _OwnedResource] = {}
+    """Resources that a teardown or a prune has given up, and that the stack may take again without `adopt`."""
+    claim_scopes: dict[str, str] = {}
+    """By resource, where the stack may hold a claim outside its cluster."""
     borrowed: list[str] = []
     releases: list[Release] = []
     escaped: list[str] = []
@@ -223,5 +243,5 @@ class StackState(Record):
         return self.owns_cluster or bool(self.services) or self.tasks_open is not None
 
     def emptied(self) -> "StackState":
-        """Only the place in the order stays, so that an older request cannot bring the stack back."""
-        return StackState(requested_at=self.requested_at, images_requested_at=self.images_requested_at)
+        """The place in the order stays, so that an older request cannot bring the stack back. So does what was kept."""
+        return StackState(requested_at=self.requested_at, images_requested_at=self.images_requested_at, kept=self.kept)

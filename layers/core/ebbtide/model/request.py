@@ -21,9 +21,9 @@ class Options(Document):
         default=["desiredCount"], description="Service fields whose live value stays until the request changes its own."
     )
     force: bool = Field(default=False, description="Start a deployment even when nothing differs.")
-    prune: bool = Field(default=False, description="Delete owned services that the request no longer lists.")
+    prune: bool = Field(default=False, description="Remove what the stack owns and the request no longer lists.")
     allow_replace: bool = Field(default=False, description="Permit delete, drain and create where ECS cannot update.")
-    adopt: bool = Field(default=False, description="Take over a listed service or cluster that no stack owns.")
+    adopt: bool = Field(default=False, description="Take over what the request lists and no stack owns.")
     preflight: bool = Field(default=True, description="Check the resources that the request refers to.")
     keep_revisions: int = Field(default=10, ge=1, description="Owned revisions left ACTIVE per family.")
     expires_after_seconds: int | None = Field(
@@ -48,6 +48,7 @@ class Request(Document):
     task_definitions: list[Json] = []
     services: list[Json] = []
     tasks: list[Json] = []
+    log_groups: list[Json] = []
     images: dict[str, str] = {}
     options: Options = Field(default_factory=Options)
 

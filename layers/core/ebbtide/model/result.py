@@ -55,7 +55,7 @@ class Change(Document):
 
 
 class Drift(Document):
-    """A service field whose live value is not the one that Ebbtide last applied."""
+    """A field whose live value is not the one that Ebbtide last applied."""
 
     resource: str
     field: str
@@ -73,9 +73,9 @@ class Serving(Document):
 
 
 class Released(Document, frozen=True):
-    """A resource of the user's other tools that no stack of the installation uses any more."""
+    """A resource that no stack of the installation uses any more: another tool's, or a log group that is kept."""
 
-    type: Literal["targetGroup", "loadBalancer", "role", "securityGroup", "serviceRegistry"]
+    type: Literal["targetGroup", "loadBalancer", "role", "securityGroup", "serviceRegistry", "logGroup"]
     id: str
 
 

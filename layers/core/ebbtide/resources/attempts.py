@@ -1,6 +1,7 @@
 """Noting that a stack is between releases."""
 
 from ebbtide.model.records import Attempt
+from ebbtide.resources.simple import kinds
 from ebbtide.runtime.run import Run
 
 
@@ -14,6 +15,8 @@ def begin_attempt(run: Run) -> None:
     if journal.states is None:
         attempt.states = None
     elif attempt.states is not None:
-        changing = {each.name: journal.states[each.name] for each in journal.rollouts if each.kind != "keep"}
+        attached = {kinds.service_of(each.resource) for each in journal.resources if each.is_needed}
+        names = (each.name for each in journal.rollouts if each.kind != "keep" or each.name in attached)
+        changing = {name: journal.states[name] for name in names}
         changing |= {each.name: "" for each in journal.deletions}
         attempt.states = changing | attempt.states if run.record.action == "rollback" else attempt.states | changing

@@ -14,9 +14,10 @@ from ebbtide.decisions.ownership import Owner
 from ebbtide.decisions.pacing import EVENTS_PER_STEP
 from ebbtide.decisions.preflight.terms import Account
 from ebbtide.decisions.redaction import Redactor, environment_values
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
-from ebbtide.model.errors import AwsError, Pause, Stop
-from ebbtide.model.journal import Journal, Status
+from ebbtide.model.errors import AwsError, Pause, Rejected, Stop
+from ebbtide.model.journal import Journal, Stage, Status
 from ebbtide.model.records import StackHead, StackState
 from ebbtide.model.request import Options, Request
 from ebbtide.model.result import Moment, Outcome, Problem
@@ -133,6 +134,16 @@ class Run:
         # Time in which Ebbtide could not work is not the release's to answer for.
         if self.retries and status.due_at and self.journal.deadline is not None:
             self.journal.deadline += max(0, self.now - status.due_at)
+
+    def require_stages(self, *stages: Stage) -> None:
+        """Refuse a plan that needs a stage which the execution's definition lacks."""
+        if not self.journal.can_run(*stages):
+            evidence = "The execution began before Ebbtide was upgraded, and lacks a step that this stack needs."
+            remedy = "Send the request again, under a new requestId."
+            problem = Problem(
+                code=Code.STARTED_BEFORE_UPGRADE, resource=self.resource, evidence=evidence, remedy=remedy
+            )
+            raise Rejected(problem)
 
     def check_time(self) -> None:
         if self._context.get_remaining_time_in_millis() < _RESERVE_MILLISECONDS:

@@ -18,6 +18,7 @@ class Settings:
     teardown_machine: str
     allowed_clusters: str
     passable_roles: str
+    allowed_log_groups: str = ""
 
     @classmethod
     def load(cls) -> "Settings":
@@ -36,6 +37,10 @@ class Settings:
     @property
     def role_patterns(self) -> list[str]:
         return self.passable_roles.split(",")
+
+    @property
+    def log_group_patterns(self) -> list[str]:
+        return [pattern for pattern in self.allowed_log_groups.split(",") if pattern]
 
     def machine_for(self, action: object) -> str:
         return self.teardown_machine if action == "teardown" else self.deploy_machine

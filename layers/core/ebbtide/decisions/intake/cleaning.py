@@ -1,11 +1,13 @@
 """Fits a value to one of botocore's shapes, changing its form but never its meaning."""
 
 from collections.abc import Mapping
+from datetime import UTC
 from functools import cache
 from typing import Any
 
 from botocore.model import Shape, StructureShape
 
+from ebbtide.decisions import _scaling_shapes
 from ebbtide.decisions.comparison import ROLE_FIELDS
 from ebbtide.decisions.intake import names, scalars
 from ebbtide.decisions.intake.findings import Findings, child, nearest, shown
@@ -137,7 +139,7 @@ class _Cleaner:
 
     def pairs(self, value: object, shape: Shape, path: str) -> Json:
         if not isinstance(value, dict):
-            raise wrong_type(value, "a mapping")
+            raise wrong_type(value, "a mapping", "Write it as {KEY: VALUE}." if path.endswith(".tags") else "")
         return {scalars.as_text(k): self.value(v, shape.value, child(path, str(k))) for k, v in value.items()}
 
     def inspect(self, value: object, owner: StructureShape, field: str, path: str) -> None:
@@ -166,7 +168,7 @@ class _Cleaner:
             names.check_name(text, path, self.findings)
         elif field in ROLE_FIELDS:
             names.check_role(text, path, self.findings)
-        elif field in _FREE_TEXT and not text.startswith("arn:"):
+        elif (field in _FREE_TEXT or owner.startswith(_scaling_shapes.PREFIX)) and not text.startswith("arn:"):
             names.check_text(text, path, self.findings)
         else:
             names.check_identifier(text, path, self.findings)
@@ -204,6 +206,8 @@ def _scalar(value: object, shape: Shape, field: str) -> object:
         return _check_range(scalars.as_integer(value, field), shape, "The value")
     if shape.type_name in ("double", "float"):
         return _check_range(scalars.finite(float(scalars.as_number(value))), shape, "The value")
+    if shape.type_name == "timestamp":
+        return scalars._as_moment(value).astimezone(UTC).isoformat()
     if choices := shape.metadata.get("enum"):
         return scalars.as_choice(value, choices)
     if field in scalars.UNITS:
@@ -217,9 +221,9 @@ def _check_range(number: float, shape: Shape, what: str) -> float:
     low = shape.metadata.get("min")
     high = shape.metadata.get("max")
     if low is not None and number < low:
-        raise Unfit(Code.INVALID_VALUE, f"{what} is {number}.", f"ECS takes at least {low}.")
+        raise Unfit(Code.INVALID_VALUE, f"{what} is {number}.", f"AWS takes at least {low}.")
     if high is not None and number > high:
-        raise Unfit(Code.INVALID_VALUE, f"{what} is {number}.", f"ECS takes at most {high}.")
+        raise Unfit(Code.INVALID_VALUE, f"{what} is {number}.", f"AWS takes at most {high}.")
     return number
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from datetime import datetime
 from typing import Any, get_args
 
 from pydantic import ValidationError
@@ -11,7 +10,16 @@ from ebbtide.decisions.intake import names
 from ebbtide.decisions.intake.documents import check_bounds
 from ebbtide.decisions.intake.findings import ROOT, Findings, child, listed, shown
 from ebbtide.decisions.intake.placeholders import environment_warnings
-from ebbtide.decisions.intake.scalars import Unfit, as_boolean, as_choice, as_integer, as_text, is_null, wrong_type
+from ebbtide.decisions.intake.scalars import (
+    Unfit,
+    _as_moment,
+    as_boolean,
+    as_choice,
+    as_integer,
+    as_text,
+    is_null,
+    wrong_type,
+)
 from ebbtide.decisions.intake.stack import read_stack
 from ebbtide.decisions.shapes import input_shape
 from ebbtide.model._codes import Code
@@ -29,7 +37,7 @@ OPTIONS_BY_ACTION: dict[str, tuple[str, ...]] = {
     "teardown": ("dryRun", "timeoutSeconds", "evict", "releaseInstances"),
     "disown": ("dryRun",),
 }
-_SECTIONS = ("cluster", "taskDefinitions", "services", "tasks")
+_SECTIONS = ("cluster", "taskDefinitions", "services", "tasks", "logGroups")
 _SIGNS_OF_A_DEFINITION = {
     "containerdefinitions": ("a task definition", "taskDefinitions"),
     "servicename": ("a service", "services"),
@@ -57,7 +65,7 @@ def read_request(document: object, *, default_action: Action = "deploy") -> Requ
     check_bounds(document)
     findings = Findings()
     given = _known(_a_request(document), Request, "", findings)
-    readers: _Readers = {"version": _version, "action": _action, "stack": _stack, "requestedAt": _moment}
+    readers: _Readers = {"version": _version, "action": _action, "stack": _stack, "requestedAt": _as_moment}
     readers |= {"requestId": as_text, "reason": as_text}
     fields = {"action": default_action} | _read_fields(given, readers, "", findings)
     if "stack" not in fields:
@@ -138,19 +146,6 @@ def _stack(value: object) -> str:
         remedy = "Use 1 to 40 lower-case letters, digits and hyphens, starting with a letter or digit."
         raise Unfit(Code.INVALID_NAME, f"{shown(name)} is not a valid stack name.", remedy)
     return name
-
-
-def _moment(value: object) -> datetime:
-    text = value.isoformat() if isinstance(value, datetime) else as_text(value)
-    remedy = "Write it with its time zone, such as 2026-01-05T10:00:00Z."
-    try:
-        moment = datetime.fromisoformat(text.strip().upper())
-    except ValueError:
-        raise Unfit(Code.INVALID_VALUE, f"{shown(text)} is not a date and time.", remedy) from None
-    offset = moment.utcoffset()
-    if offset is None or offset.total_seconds() % 60 or not 1970 <= moment.year < 9999:
-        raise Unfit(Code.INVALID_VALUE, f"{shown(text)} has no proper time zone, or is out of range.", remedy)
-    return moment
 
 
 def _texts(value: object) -> list[str]:

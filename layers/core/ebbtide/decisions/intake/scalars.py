@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from decimal import Decimal
 
 from ebbtide.decisions.intake.findings import listed, nearest, shown
@@ -127,3 +128,16 @@ def as_choice(value: object, choices: Sequence[str]) -> str:
     meant = nearest(word, choices)
     remedy = f"Did you mean {meant}?" if meant else f"Use one of: {listed(choices, 30)}."
     raise Unfit(Code.INVALID_VALUE, f"{shown(text)} is not a value that this field takes.", remedy)
+
+
+def _as_moment(value: object) -> datetime:
+    text = value.isoformat() if isinstance(value, datetime) else as_text(value)
+    remedy = "Write it with its time zone, such as 2026-01-05T10:00:00Z."
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        raise Unfit(Code.INVALID_VALUE, f"{shown(text)} is not a date and time.", remedy) from None
+    offset = moment.utcoffset()
+    if offset is None or offset.total_seconds() % 60 or not 1970 <= moment.year < 9999:
+        raise Unfit(Code.INVALID_VALUE, f"{shown(text)} has no proper time zone, or is out of range.", remedy)
+    return moment

@@ -1,4 +1,4 @@
-"""Reads what a deploy request says the stack should be: cluster, task definitions, services and tasks."""
+"""Reads what a deploy request says the stack should be: cluster, task definitions, services, tasks and log groups."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -6,7 +6,10 @@ from graphlib import CycleError, TopologicalSorter
 
 from botocore.model import Shape
 
+from ebbtide.decisions._scaling_shapes import scaling_shape
 from ebbtide.decisions.intake import exports, names
+from ebbtide.decisions.intake._log_groups import read_log_group
+from ebbtide.decisions.intake._scaling import read_scaling
 from ebbtide.decisions.intake.cleaning import clean
 from ebbtide.decisions.intake.exports import CLUSTER, SERVICE, TASK_DEFINITION, Kind
 from ebbtide.decisions.intake.findings import Findings, each, listed, shown
@@ -20,7 +23,7 @@ from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.result import Problem
 
-MOST_ENTRIES = {"taskDefinitions": 1000, "services": 1000, "tasks": 100}
+MOST_ENTRIES = {"taskDefinitions": 1000, "services": 1000, "tasks": 100, "logGroups": 1000}
 SET_BY_EBBTIDE = {"services": ("clientToken",), "tasks": ("cluster", "clientToken", "startedBy")}
 
 Entries = list[tuple[str, Json]]
@@ -30,12 +33,12 @@ Entries = list[tuple[str, Json]]
 def own_members(section: str) -> Mapping[str, Shape]:
     """Return the keys that Ebbtide adds to ECS's input."""
     if section == "services":
-        return {"dependsOn": named_shape("StringList")}
+        return {"dependsOn": named_shape("StringList"), "scaling": scaling_shape()}
     return dict.fromkeys(("name", "container") if section == "tasks" else (), named_shape("String"))
 
 
 def read_stack(document: Json, findings: Findings) -> Json:
-    """Return the clean form of whichever of the four sections the document has."""
+    """Return the clean form of whichever sections the document has."""
     cluster = _read_cluster(document["cluster"], findings) if "cluster" in document else None
     definitions = [
         (path, _read_definition(entry, path, findings))
@@ -46,7 +49,11 @@ def read_stack(document: Json, findings: Findings) -> Json:
         for path, entry in _entries(document, "services", SERVICE, findings)
     ]
     tasks = [(path, _read_task(entry, path, findings)) for path, entry in _entries(document, "tasks", None, findings)]
+    groups = [
+        (at, read_log_group(entry, at, findings)) for at, entry in _entries(document, "logGroups", None, findings)
+    ]
 
+    findings.repeats("log group", ((at, group.get("logGroupName")) for at, group in groups), "Keep one.")
     findings.repeats("family", ((at, d.get("family")) for at, d in definitions), "Keep one, or rename the others.")
     findings.repeats("task", ((at, task.get("name")) for at, task in tasks), "Give each its own name.")
     _check_service_names(services, findings)
@@ -55,7 +62,7 @@ def read_stack(document: Json, findings: Findings) -> Json:
     _check_against(families, services, check_service, findings)
     _check_against(families, tasks, check_task, findings)
 
-    sections = {"taskDefinitions": definitions, "services": services, "tasks": tasks}
+    sections = {"taskDefinitions": definitions, "services": services, "tasks": tasks, "logGroups": groups}
     stack: Json = {key: [entry for _, entry in entries] for key, entries in sections.items() if key in document}
     return stack | ({"cluster": cluster} if cluster else {})
 
@@ -127,6 +134,8 @@ def _read_service(entry: object, cluster: str | Json | None, path: str, findings
         findings.add(Code.CLUSTER_MISMATCH, f"{path}.cluster", evidence, remedy)
     _refuse_reserved(service, "services", path, findings)
     check_lone_service(service, path, findings)
+    if "scaling" in service:
+        read_scaling(service, path, findings)
     return service
 
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from ebbtide.decisions.intake.findings import Findings, each, shown
+from ebbtide.decisions.intake.findings import Findings, child, each, shown
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 
@@ -19,18 +19,42 @@ def check_tags(resource: Json, path: str, findings: Findings, *, exported: bool)
         if not tag.get("key", "").lower().startswith(_RESERVED):
             kept.append((at, tag))
         elif not exported:
-            evidence = f"{shown(tag['key'])} starts with a prefix that Ebbtide or AWS keeps for itself."
-            findings.add(Code.RESERVED_TAG, f"{at}.key", evidence, "Use a key without ebbtide: or aws: in front.")
+            _refuse_reserved(tag["key"], f"{at}.key", findings)
     resource["tags"] = [tag for _, tag in kept]
-    if len(kept) > MAX_TAGS:
-        evidence = f"There are {len(kept)} tags. ECS takes 50, and Ebbtide needs two."
-        findings.add(Code.TOO_LARGE, f"{path}.tags", evidence, f"Keep at most {MAX_TAGS}.")
+    _check_count(len(kept), path, findings)
     findings.repeats("tag", ((at, tag.get("key")) for at, tag in kept), "Keep one.")
     for at, tag in kept:
         for part, text in tag.items():
-            if odd := next((c for c in text if c not in "_.:/=+-@" and unicodedata.category(c)[0] not in "LZN"), ""):
-                remedy = "Use letters, digits, spaces and _ . : / = + - @."
-                findings.refuse(f"{at}.{part}", f"A tag cannot hold {shown(odd)}.", remedy)
+            _check_characters(text, f"{at}.{part}", findings)
+
+
+def _check_tag_map(resource: Json, path: str, findings: Findings, *, allows_blank: bool) -> None:
+    """Check tags that the resource's API takes as a map."""
+    tags = resource.get("tags", {})
+    _check_count(len(tags), path, findings)
+    for key, value in tags.items():
+        at = child(f"{path}.tags", key)
+        if key.lower().startswith(_RESERVED):
+            _refuse_reserved(key, at, findings)
+        _check_characters(key + (value or ""), at, findings)
+        if not (allows_blank or (value or "").strip()):
+            findings.add(Code.INVALID_VALUE, at, "AWS refuses a blank value here.", "Give it a value, or remove it.")
+
+
+def _refuse_reserved(key: str, path: str, findings: Findings) -> None:
+    evidence = f"{shown(key)} starts with a prefix that Ebbtide or AWS keeps for itself."
+    findings.add(Code.RESERVED_TAG, path, evidence, "Use a key without ebbtide: or aws: in front.")
+
+
+def _check_count(count: int, path: str, findings: Findings) -> None:
+    if count > MAX_TAGS:
+        evidence = f"There are {count} tags. AWS takes 50, and Ebbtide needs two."
+        findings.add(Code.TOO_LARGE, f"{path}.tags", evidence, f"Keep at most {MAX_TAGS}.")
+
+
+def _check_characters(text: str, path: str, findings: Findings) -> None:
+    if odd := next((c for c in text if c not in "_.:/=+-@" and unicodedata.category(c)[0] not in "LZN"), ""):
+        findings.refuse(path, f"A tag cannot hold {shown(odd)}.", "Use letters, digits, spaces and _ . : / = + - @.")
 
 
 settle_tags = check_tags  # Its earlier name, for programs that use it.

@@ -11,6 +11,7 @@ from ebbtide.model.journal import Deletion, Rollout
 from ebbtide.model.result import Change, Problem
 from ebbtide.resources import launch_checks
 from ebbtide.resources.plan_draft import Draft
+from ebbtide.resources.simple import records
 from ebbtide.resources.task_definitions.resolving import Resolved
 
 
@@ -19,7 +20,9 @@ def plan_services(draft: Draft, revisions: dict[str, Resolved]) -> list[Rollout]
     run = draft.run
     entries = draft.request.services
     existing = [entry["serviceName"] for entry in entries if entry["serviceName"] in draft.services]
-    scaled = neighbours.autoscaled_services(run.cluster, existing)
+    with_own_scaling = {entry["serviceName"] for entry in entries if _owns_scaling(draft, entry)}
+    scaled = with_own_scaling.intersection(existing)
+    scaled |= neighbours.autoscaled_services(run.cluster, [name for name in existing if name not in scaled])
     ecs.add_service_revisions(draft.services[each["serviceName"]] for each in entries if _needs_revision(draft, each))
     for index, entry in enumerate(entries):
         name = entry["serviceName"]
@@ -45,6 +48,7 @@ def plan_services(draft: Draft, revisions: dict[str, Resolved]) -> list[Rollout]
                 cluster=draft.cluster,
                 cluster_found=draft.cluster_found,
                 is_rollback=run.record.action == "rollback",
+                owns_scaling=name in with_own_scaling,
             )
             rollouts.append(plan.rollout)
             draft.add(resource, plan.change)
@@ -78,6 +82,14 @@ def plan_unlisted_services(draft: Draft) -> tuple[list[Deletion], list[str]]:
                 Problem(code=Code.NO_LONGER_LISTED, resource=resource, evidence=evidence, remedy=remedy)
             )
     return deletions, lost
+
+
+def _owns_scaling(draft: Draft, entry: Json) -> bool:
+    """Return whether the stack owns the service's scaling, or is about to. It can then restore that."""
+    run = draft.run
+    resource = f"scaling/{entry['serviceName']}"
+    is_on_record = resource in run.state.resources
+    return "scaling" in entry or (is_on_record and records.is_own(run, resource, records.describe_once(run, resource)))
 
 
 def _needs_revision(draft: Draft, entry: Json) -> bool:

@@ -149,6 +149,10 @@ def _create(run: Run, rollout: Rollout) -> None:
         scheduling = {name: value for name, value in rollout.resets.items() if name == "schedulingStrategy"}
         settings = replacement(scheduling | settings, rollout.found, preserve=rollout.preserve)
     arguments = create_arguments(settings)
+    if rollout.first_count is not None:
+        arguments["desiredCount"] = rollout.first_count
+    elif rollout.autoscaled and rollout.found and "desiredCount" in arguments:  # The count is the scaler's.
+        arguments["desiredCount"] = rollout.found.settings.get("desiredCount", arguments["desiredCount"])
     arguments["tags"] = arguments.get("tags", []) + run.owner.tags
     token = digest([run.id, rollout.name, rollout.restores is None])
     try:

@@ -1,0 +1,51 @@
+"""What a run does to a simple resource, such as a log group. The journal holds these."""
+
+from typing import Literal
+
+from ebbtide.model.base import Document, Json
+from ebbtide.model.records import _OwnedResource
+from ebbtide.model.result import Change
+
+
+class ResourceWork(Document):
+    """One resource on its way to what the request says, and back if the run fails."""
+
+    resource: str
+    desired: Json
+    applied: Json
+    found: Json | None
+    """Its settings when the run planned. None if it did not exist."""
+    target: Json
+    """Everything that it is to hold, what operators tuned included, in case it has to be created."""
+    has_changes: bool = False
+    adopt: bool = False
+    is_replaced: bool = False
+    """Its service is replaced, which deletes it."""
+
+    is_begun: bool = False
+    """Saved before the first write, with the three fields below."""
+    written: Json = {}
+    displaced: Json = {}
+    """What each written field held before."""
+    record_before: _OwnedResource | None = None
+    is_created: bool = False
+    is_done: bool = False
+
+    is_undone_early: bool = False
+    is_created_again: bool = False
+    undo_outcome: Literal["undone", "failed"] | None = None
+
+    @property
+    def is_needed(self) -> bool:
+        return self.has_changes or self.is_replaced
+
+
+class Removal(Document):
+    resource: str
+    keeps: bool
+    """The resource is given up, and not deleted."""
+    is_over: bool = False
+
+    @property
+    def change(self) -> Change:
+        return Change(resource=self.resource, change="disown" if self.keeps else "delete")

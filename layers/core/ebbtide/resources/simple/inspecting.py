@@ -1,0 +1,49 @@
+"""Simple resources for the client, which only reads: their drift, and those that an import could take."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from ebbtide.model.base import Json
+from ebbtide.model.errors import Denied
+from ebbtide.model.records import StackState
+from ebbtide.model.result import Drift
+from ebbtide.resources.simple import comparing, kinds
+from ebbtide.resources.terms import Place
+
+IMPORT_WORDS = tuple(kind.IMPORT_AS for kind in kinds.KINDS)
+
+
+def drift_in(state: StackState) -> list[Drift]:
+    drift = []
+    for resource in kinds.known(state.resources):
+        with suppress(Denied):  # A client policy from an earlier release does not allow the reads.
+            found = kinds.describe(Place(state.cluster or ""), resource)
+            drift += comparing.drift_of(resource, state.resources[resource], found)
+    return drift
+
+
+def import_into(document: Json, words: Collection[str]) -> list[str]:
+    """Add the kinds that `words` names to the request. Return notes on what is left out, or is another stack's."""
+    notes = []
+    for kind in kinds.KINDS:
+        is_wanted = kind.IMPORT_AS in words
+        for name in kind.discover(document["services"], document["taskDefinitions"]):
+            resource = f"{kind.PREFIX}/{name}"
+            try:
+                found = kind.describe(Place(document["cluster"]), name)
+            except Denied as error:
+                if is_wanted:
+                    raise
+                notes.append(f"The import did not look for {kind.IMPORT_AS}: that needs {error.operation}.")
+                break
+            if found and is_wanted:
+                kind.add_to_request(document, name, comparing.without_owner(found.settings))
+                if owner := comparing.tagged_owner(found):
+                    notes.append(
+                        f"{resource} belongs to the stack {owner.stack}; no other stack can adopt it until disowned."
+                    )
+            elif found:
+                notes.append(
+                    f"{resource} is left out, since another tool may own it. `--with {kind.IMPORT_AS}` takes it."
+                )
+    return notes

@@ -1,0 +1,151 @@
+"""What a deploy will do to each simple resource: those that it lists, and those that it no longer does."""
+
+from dataclasses import dataclass, field
+
+from ebbtide.decisions import ownership
+from ebbtide.model._codes import Code
+from ebbtide.model._resource_work import Removal, ResourceWork
+from ebbtide.model.base import Json
+from ebbtide.model.errors import Rejected
+from ebbtide.model.records import _OwnedResource
+from ebbtide.model.result import Change, FieldChange, Problem
+from ebbtide.resources.plan_draft import Draft
+from ebbtide.resources.simple import comparing, kinds, records
+from ebbtide.resources.terms import Found, after
+
+
+@dataclass
+class ResourcePlan:
+    works: list[ResourceWork] = field(default_factory=list)
+    removals: list[Removal] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
+    """Resources on record that the request does not list, and that are gone or no longer the stack's."""
+    altered: set[str] = field(default_factory=set)
+    """Those in which this request differs from the last one, whether or not AWS needs a call for that."""
+
+
+def plan_resources(draft: Draft, replaced: set[str], definitions: list[Json]) -> ResourcePlan:
+    """`replaced` names the services that will be deleted and created again."""
+    run = draft.run
+    plan = ResourcePlan()
+    requested: dict[str, Json] = {}
+    for kind in kinds.KINDS:
+        try:
+            named = kind.requested(draft.request, records.place_of(run))
+        except Rejected as rejected:
+            draft.problems += rejected.problems
+            return plan
+        requested |= {f"{kind.PREFIX}/{name}": settings for name, settings in named.items()}
+    for resource, settings in requested.items():
+        found = records.describe_once(run, resource)
+        if problem := _refusal(draft, resource, found):
+            draft.problems.append(problem)
+        else:
+            _plan_listed(draft, plan, resource, settings, found, kinds.service_of(resource) in replaced)
+    for resource in kinds.known(run.state.resources):
+        if resource not in requested:
+            _plan_unlisted(draft, plan, resource, kinds.service_of(resource) in replaced, definitions)
+    return plan
+
+
+def _refusal(draft: Draft, resource: str, found: Found | None) -> Problem | None:
+    run = draft.run
+    tagged = comparing.tagged_owner(found) if found else None
+    if other := ownership._other_stack(tagged, records.claimant(run, resource), run.owner):
+        return ownership.owned_by_other(resource, other)
+    if found is None or run.options.adopt or records.record_for(run, resource, found):
+        return None
+    return ownership.not_owned(resource, was_owned=resource in run.state.resources)
+
+
+def _plan_listed(
+    draft: Draft, plan: ResourcePlan, resource: str, settings: Json, found: Found | None, is_replaced: bool
+) -> None:
+    run = draft.run
+    kind, name = kinds.parse(resource)
+    record = records.record_for(run, resource, found)
+    owned = record or _OwnedResource()
+    desired = settings | comparing.owner_fields(run.owner)
+    if found:
+        applied = comparing.applied_by(owned, found)
+        live = comparing.live_settings(found, applied)
+    else:  # A replacement that was cut off has left what the resource held.
+        applied = owned.applied if owned.saved else {}
+        live = owned.saved or {}
+    is_rollback = run.record.action == "rollback"
+    changes = comparing.changes_for(desired, applied, live, kind.TUNED_FIELDS, is_going_back=is_rollback)
+    comparison = kind.compare(name, changes, live or None)
+    draft.problems += comparison.problems
+    draft.warnings += comparison.warnings
+    work = ResourceWork(
+        resource=resource,
+        desired=desired,
+        applied=applied,
+        found=live if found else None,
+        target=after(live, comparison.changes),
+        adopt=found is not None and not records.is_own(run, resource, found),
+        is_replaced=is_replaced and found is not None,
+        has_changes=found is None or bool(comparison.changes),
+    )
+    plan.works.append(work)
+    change = _change(work, comparison.changes)
+    draft.add(resource, change)
+    if record and not work.adopt:
+        drifts = comparing.drift_of(resource, owned, found)
+        draft.drift += [
+            each.model_copy(update={"kept": bool(found) and each.field not in comparison.changes}) for each in drifts
+        ]
+    if (change and change.details) or (not work.adopt and desired != applied):
+        plan.altered.add(resource)
+
+
+def _change(work: ResourceWork, changes: Json) -> Change | None:
+    found = work.found or {}
+    shown = comparing.without_owner(work.target if work.found is None else changes)
+    details = [FieldChange(field=name, before=found.get(name), after=value) for name, value in shown.items()]
+    if work.found is None:
+        return Change(resource=work.resource, change="create", details=details)
+    if work.is_replaced:
+        return Change(resource=work.resource, change="replace", fields=list(shown), details=details)
+    if work.adopt or details:
+        verb = "adopt" if work.adopt else "update"
+        return Change.model_validate(
+            {"resource": work.resource, "change": verb, "fields": list(shown), "details": details}
+        )
+    return None
+
+
+def _plan_unlisted(draft: Draft, plan: ResourcePlan, resource: str, is_replaced: bool, definitions: list[Json]) -> None:
+    run = draft.run
+    kind, name = kinds.parse(resource)
+    owned = run.state.resources[resource]
+    found = records.describe_once(run, resource)
+    plan.altered.add(resource)
+    if found is None or not records.is_own(run, resource, found):
+        plan.lost.append(resource)
+        draft.warnings += [ownership.not_owned(resource, was_owned=True)] if found else []
+    elif run.options.prune and not (kind.SURVIVES_ROLLBACK and run.record.action == "rollback"):
+        removal = Removal(resource=resource, keeps=kind.is_kept(owned.applied))
+        plan.removals.append(removal)
+        draft.changes.append(removal.change)
+        is_used = not kind.ATTACHES_TO_SERVICE and name in kind.discover(draft.request.services, definitions)
+        if not removal.keeps and (problem := _still_used(resource) if is_used else kind.obstacle(name, found)):
+            draft.problems.append(problem)
+    else:
+        evidence = "The stack owns this, and the request no longer lists it. It stays as it is."
+        remedy = "Deploy with `prune` to remove it, or list it again."
+        draft.warnings.append(Problem(code=Code.NO_LONGER_LISTED, resource=resource, evidence=evidence, remedy=remedy))
+        if is_replaced:
+            applied = comparing.applied_by(owned, found)
+            live = found.settings
+            work = ResourceWork(
+                resource=resource, desired=applied, applied=applied, found=live, target=live, is_replaced=True
+            )
+            plan.works.append(work)
+            draft.add(resource, _change(work, {}))
+
+
+def _still_used(resource: str) -> Problem:
+    evidence = "`prune` would delete this, and the request's services or task definitions still use it."
+    remedy = "List it again, or stop using it."
+    return Problem(code=Code.STILL_IN_USE, resource=resource, evidence=evidence, remedy=remedy)

@@ -1,0 +1,112 @@
+"""Creating and updating simple resources. The way back is the same walk, towards what the run found."""
+
+from ebbtide.aws.calls import batches
+from ebbtide.decisions import ownership
+from ebbtide.model._resource_work import ResourceWork
+from ebbtide.model.base import Json
+from ebbtide.model.errors import Failed, Gone, NameTaken, NotYetVisible
+from ebbtide.model.records import _OwnedResource
+from ebbtide.resources import change_list
+from ebbtide.resources.simple import comparing, kinds, records
+from ebbtide.resources.terms import Found
+from ebbtide.runtime.run import Run
+
+_SAVED_AT_ONCE = 10
+
+
+def open_works(run: Run, *, attached: bool) -> list[ResourceWork]:
+    works = (each for each in run.journal.resources if each.is_needed and not each.is_done)
+    return [each for each in works if (kinds.service_of(each.resource) is not None) == attached]
+
+
+def put_all(run: Run, works: list[ResourceWork]) -> None:
+    """Write these one at a time, as AWS asks. One that AWS does not show yet holds up no other."""
+    lagging = []
+    for batch in batches(works, _SAVED_AT_ONCE):
+        reads = [_read(run, work) for work in batch]
+        writes = [_prepare(run, work, found) for work, found in zip(batch, reads, strict=True)]
+        run.save()  # What is found must be stored before it is changed.
+        for work, found, changes in zip(batch, reads, writes, strict=True):
+            try:
+                with run.working_on(work.resource):
+                    change_list.mark_changed(run, work.resource)
+                    write(run, work.resource, changes, found)
+            except NotYetVisible as error:
+                lagging.append(error)
+                run.work_on_stack()
+            else:
+                _record_done(run, work)
+    if lagging:
+        raise lagging[0]
+
+
+def write(run: Run, resource: str, changes: Json, found: Found | None) -> None:
+    """Make the changes. Raise NotYetVisible until AWS shows a new resource, so that no later read can miss it."""
+    kind, name = kinds.parse(resource)
+    place = records.place_of(run)
+    try:
+        if changes:
+            kind.put(place, name, changes, found)
+    except (Gone, NameTaken) as error:  # It is too new to show, or has just come or gone. The next look tells.
+        raise NotYetVisible(error.operation, error.code, error.message) from None
+    if found is None and kind.describe(place, name) is None:
+        raise NotYetVisible("Describe", "NotFound", f"{resource} has been created, and AWS does not show it yet.")
+
+
+def missing_from(target: Json, found: Found | None) -> Json:
+    """Return what a resource that is being created still lacks."""
+    live = found.settings if found else {}
+    return {name: value for name, value in target.items() if not comparing.holds(live.get(name), value)}
+
+
+def _read(run: Run, work: ResourceWork) -> Found | None:
+    with run.working_on(work.resource):
+        found = kinds.describe(records.place_of(run), work.resource)
+    tagged = comparing.tagged_owner(found) if found else None
+    is_as_planned = work.adopt and all(
+        found and found.settings.get(name) == (work.found or {}).get(name) for name in comparing.OWNER_FIELDS
+    )
+    if found and tagged != run.owner and not is_as_planned:
+        raise Failed(ownership.not_owned(work.resource, was_owned=work.found is not None and not work.adopt))
+    return found
+
+
+def _prepare(run: Run, work: ResourceWork, found: Found | None) -> Json:
+    """Work out and record the changes. The read is fresh, so what an operator did during the rollout stays."""
+    kind, name = kinds.parse(work.resource)
+    work.is_created |= found is None
+    if found is None or work.is_created:
+        live = work.found or {}
+        changes = missing_from(work.target, found)
+    else:
+        live = comparing.live_settings(found, work.applied)
+        is_rollback = run.record.action == "rollback"
+        changes = comparing.changes_for(work.desired, work.applied, live, kind.TUNED_FIELDS, is_going_back=is_rollback)
+        comparison = kind.compare(name, changes, live)
+        if comparison.problems:
+            raise Failed(*comparison.problems)
+        for warning in comparison.warnings:
+            run.warn(warning)
+        changes = comparison.changes
+    if not work.is_begun:
+        work.is_begun = True
+        earlier = run.state.resources.get(work.resource)
+        work.record_before = earlier.model_copy(deep=True) if earlier else None
+    work.displaced = {field: live.get(field) for field in changes} | work.displaced
+    work.written |= changes
+    owned = run.state.resources.setdefault(work.resource, _OwnedResource(service=kinds.service_of(work.resource)))
+    owned.applied = work.applied
+    owned.attempted = {field: value for field, value in work.written.items() if field in work.desired | work.applied}
+    owned.verified = False
+    return changes
+
+
+def _record_done(run: Run, work: ResourceWork) -> None:
+    owned = run.state.resources[work.resource]
+    owned.applied = work.desired
+    owned.attempted = {}
+    owned.saved = None
+    work.is_done = True
+    run.note_progress()
+    verb = "restored" if work.is_replaced else "created" if work.is_created else "adopted" if work.adopt else "updated"
+    run.note(work.resource, verb)

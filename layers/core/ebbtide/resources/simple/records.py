@@ -1,0 +1,61 @@
+"""What the stack's record says of its simple resources, and how that is held against AWS."""
+
+from ebbtide.model.base import Json
+from ebbtide.model.records import _OwnedResource
+from ebbtide.resources.simple import comparing, kinds
+from ebbtide.resources.terms import Found, Place
+from ebbtide.runtime.run import Run
+
+
+def place_of(run: Run) -> Place:
+    return Place(run.journal.cluster or "", run.settings.log_group_patterns)
+
+
+def describe_once(run: Run, resource: str) -> Found | None:
+    """Read the resource once for the pending stage, however often that pauses."""
+
+    def fetch() -> Json | None:
+        with run.working_on(resource):
+            found = kinds.describe(place_of(run), resource)
+        return found.to_json() if found else None
+
+    known = run.remember(f"found {resource}", fetch)
+    return Found.model_validate(known) if known else None
+
+
+def claim_scope(run: Run, resource: str) -> str | None:
+    return kinds.parse(resource)[0].claim_scope(place_of(run))
+
+
+def claimant(run: Run, resource: str) -> str | None:
+    scope = claim_scope(run, resource)
+    claim = run.store.claims.get(scope, resource) if scope else None
+    return claim.stack if claim else None
+
+
+def is_own(run: Run, resource: str, found: Found | None) -> bool:
+    return found is not None and resource in run.state.resources and comparing.tagged_owner(found) == run.owner
+
+
+def record_for(run: Run, resource: str, found: Found | None) -> _OwnedResource | None:
+    """Return the record that lets the stack use the resource without `adopt`: its own, or one that it has kept."""
+    if found is None or is_own(run, resource, found):
+        return run.state.resources.get(resource)
+    kept = run.state.kept.get(resource)
+    return kept if kept and kept.created_at == found.created_at and not comparing.tagged_owner(found) else None
+
+
+def forget(run: Run, resource: str) -> None:
+    run.state.resources.pop(resource, None)
+
+
+def record_success(run: Run) -> None:
+    """A request that has only caught up with AWS needed no write, and counts as applied from here on."""
+    for work in run.journal.resources:
+        if not work.is_needed and (owned := run.state.resources.get(work.resource)):
+            owned.applied = work.desired
+            owned.attempted = {}
+            owned.saved = None
+        run.state.kept.pop(work.resource, None)
+    for owned in run.state.resources.values():
+        owned.verified = True
