@@ -10,6 +10,7 @@ import pytest
 from ebbtide_cli import demo
 from ebbtide_cli.installation import Installation
 from ebbtide_cli.request_files import load_request
+from tests.stacks import behind, web_stack
 
 EVENTS = demo.examples()
 RUN_BY_THE_DEMO = ["shop.yaml", "images.json", "teardown.json"]
@@ -75,3 +76,16 @@ def test_separate_processes_deploy_to_a_served_sandbox(web_file, tmp_path):
     assert ("client", "SendMessage") in {
         (call["caller"], call["operation"]) for call in map(json.loads, log.read_text().splitlines())
     }
+
+
+def test_a_rehearsal_makes_up_what_scaling_and_log_groups_refer_to(ebbtide_json, tmp_path):
+    key = "arn:aws:kms:eu-west-1:111122223333:key/1234abcd-12ab-34cd-56ef-1234567890ab"
+    request = web_stack(
+        scaling={"minCapacity": 1, "maxCapacity": 4, "requestsPerTarget": 100}, loadBalancers=behind("web")
+    )
+    (tmp_path / "group.json").write_text(json.dumps({"logGroupName": "/ecs/shop", "kmsKeyId": key}))
+    (tmp_path / "shop.json").write_text(json.dumps(request | {"logGroups": [{"file": "group.json"}]}))
+
+    result = ebbtide_json("deploy", tmp_path / "shop.json", "--sandbox")
+
+    assert {"scaling/web", "log-group//ecs/shop"} <= {change["resource"] for change in result["changes"]}

@@ -106,3 +106,16 @@ def test_import_takes_only_the_named_services_and_overwrites_nothing(ecs, ebbtid
     file.write_text("mine")
     ebbtide("import", "--cluster", "Legacy_Prod", "--output", file, exits=2)
     assert file.read_text() == "mine"
+
+
+def test_import_takes_scaling_only_when_asked(sandbox, ebbtide, web_file):
+    request = json.loads(web_file().read_text())
+    request["services"][0]["scaling"] = {"minCapacity": 2, "maxCapacity": 9}
+    ebbtide("deploy", web_file(**request))
+
+    plain = ebbtide("import", "--cluster", "shop", "--json")
+    whole = ebbtide("import", "--cluster", "shop", "--json", "--with", "scaling")
+
+    assert "scaling" not in json.loads(plain.stdout)["services"][0]
+    assert "scaling/web is left out" in plain.stderr
+    assert json.loads(whole.stdout)["services"][0]["scaling"] == {"minCapacity": 2, "maxCapacity": 9}

@@ -13,6 +13,7 @@ from ebbtide.model.request import Request
 from ebbtide.model.result import Result, Timeline
 from tests.driver import Driver, codes
 from tests.formats.recorded_stack import RECORDING, restore
+from tests.stacks import web_stack
 
 SAMPLE = json.loads((Path(__file__).parent / "version-1.json").read_text())
 MODELS = {
@@ -81,3 +82,31 @@ def test_a_stack_of_the_first_release_can_be_repeated_rolled_back_and_torn_down(
         assert sandbox.teardown().outcome == "SUCCEEDED"
         assert (sandbox.ecs.active_clusters(), sandbox.ecs.services(), sandbox.revisions()) == ([], [], [])
         assert (sandbox.store.claims.in_cluster("shop"), sandbox.store.documents.state("shop").services) == ({}, {})
+
+
+def test_what_a_newer_version_stored_survives_a_deploy_and_a_teardown():
+    with Driver() as sandbox:
+        release = sandbox.given(web_stack())
+        s3, bucket = sandbox.client("s3"), sandbox.outputs["BucketName"]
+
+        def edit(key, change=lambda document: None):
+            document = json.load(s3.get_object(Bucket=bucket, Key=key)["Body"])
+            change(document)
+            s3.put_object(Bucket=bucket, Key=key, Body=json.dumps(document))
+            return document
+
+        def add_news(state):
+            state |= {"novelty": 1, "resources": {"novel/x": {"applied": {"size": 2}}}}
+            state["services"]["web"]["novelty"] = 3
+
+        edit("stacks/shop.json", add_news)
+        edit(f"releases/shop/{release.run_id}.json", lambda request: request.update(novelties=[{}]))
+        sandbox.store.claims.claim("shop", "novel/x", "shop")
+
+        sandbox.given({"stack": "shop", "images": {"web/app": "example/web:v2"}})
+        assert edit("stacks/shop.json")["services"]["web"]["novelty"] == 3
+        assert sandbox.teardown().outcome == "SUCCEEDED"
+
+        state = edit("stacks/shop.json")
+        assert (state["novelty"], state["resources"]["novel/x"]["applied"]) == (1, {"size": 2})
+        assert sandbox.store.claims.in_cluster("shop") == {"novel/x": "shop"}

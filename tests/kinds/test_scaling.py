@@ -261,6 +261,21 @@ def test_a_replacement_restores_the_scaling_with_all_that_was_tuned(sandbox, is_
     assert is_restored()
 
 
+def test_a_replacement_warns_that_a_step_policys_alarm_loses_it(sandbox, is_restored):
+    steps = {
+        "AdjustmentType": "ChangeInCapacity",
+        "StepAdjustments": [{"MetricIntervalLowerBound": 0, "ScalingAdjustment": 1}],
+    }
+    operator(sandbox).put_scaling_policy(
+        **TARGET, PolicyName="up", PolicyType="StepScaling", StepScalingPolicyConfiguration=steps
+    )
+
+    result = sandbox.given(on_ec2())
+
+    assert "AlarmToRepoint" in codes(result.warnings)
+    assert sandbox.scaling.policies("shop", "web")["up"]["StepScalingPolicyConfiguration"] == steps
+
+
 def test_a_replacement_that_is_rolled_back_restores_the_scaling(sandbox, is_restored):
     sandbox.ecs.set_image("example/web:bad", "crash")
 

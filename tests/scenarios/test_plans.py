@@ -107,3 +107,18 @@ def test_environment_variables_are_named_and_their_values_appear_nowhere(sandbox
     }
     histories = [sandbox.history(each["executionArn"]) for each in sandbox.executions()]
     assert "s3cret" not in str([plan, histories, sandbox.published("Run Finished"), sandbox.logs])
+
+
+def test_a_dry_run_and_its_deploy_have_one_digest_and_another_plan_has_another(sandbox, caplog):
+    sandbox.given(web_stack())
+    caplog.clear()
+
+    for request in (
+        web_stack("v3", options={"dryRun": True}),
+        web_stack("v2", options={"dryRun": True}),
+        web_stack("v2"),
+    ):
+        sandbox.deploy(request)
+
+    other, planned, deployed = (record.digest for record in caplog.records if record.message == "Planned")
+    assert other != planned == deployed

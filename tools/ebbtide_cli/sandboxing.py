@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from ebbtide.aws import calls, ecs
 from ebbtide.client import Client
+from ebbtide.decisions._scaling_shapes import SHORT_FORMS, TRACKING
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
@@ -70,7 +71,21 @@ def rehearse(request: Request) -> Result:
             ecs.call("CreateCluster", clusterName=request.cluster_name, capacityProviders=["FARGATE", "FARGATE_SPOT"])
             # An ARN would name an account and a Region that the sandbox is not.
             request = request.model_copy(update={"cluster": request.cluster_name})
-        return progress._follow_locally(Client(), request)
+        return progress._follow_locally(Client(), _with_made_up_neighbours(request))
+
+
+def _with_made_up_neighbours(request: Request) -> Request:
+    """The sandbox has neither the user's KMS keys, nor a load balancer whose requests it could scale by."""
+    request = request.model_copy(deep=True)
+    for group in (each for each in request.log_groups if "kmsKeyId" in each):
+        group["kmsKeyId"] = "arn:aws:kms:us-east-1:123456789012:key/" + group["kmsKeyId"].rpartition("/")[2]
+    for service in request.services:
+        for policy in service.get("scaling", {}).get("policies", []):
+            metric = policy.get(TRACKING, {}).get("predefinedMetricSpecification")
+            if metric == {"predefinedMetricType": SHORT_FORMS["requestsPerTarget"]}:
+                target_group = service["loadBalancers"][0]["targetGroupArn"].rpartition(":")[2]
+                metric["resourceLabel"] = f"app/rehearsal/0123456789abcdef/{target_group}"
+    return request
 
 
 @contextmanager

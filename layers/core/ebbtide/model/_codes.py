@@ -155,6 +155,7 @@ class Code(StrEnum):
     TASK_NOT_STOPPED = "TaskNotStopped"
 
     # Warnings (docs/results.md).
+    ALARM_TO_REPOINT = "AlarmToRepoint"
     ALREADY_FAILING = "AlreadyFailing"
     BELOW_COUNT = "BelowCount"
     BOUND_MOVED = "BoundMoved"

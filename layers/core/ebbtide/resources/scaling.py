@@ -69,7 +69,14 @@ def describe(place: Place, name: str) -> Found | None:
     scaling["tags"] = call(_SERVICE, "ListTagsForResource", ResourceARN=arn).get("Tags", {})
     set_by_actions = [each.get("scalableTargetAction", {}) for each in scaling["scheduledActions"]]
     scheduled = [bound for bound in _BOUNDS if any(each.get(bound) == scaling[bound] for each in set_by_actions)]
-    return Found(arn=arn, created_at=target["CreationTime"], settings=_settings(scaling), scheduled=scheduled)
+    steps = (each["policyName"] for each in scaling["policies"] if each["policyType"] == "StepScaling")
+    return Found(
+        arn=arn,
+        created_at=target["CreationTime"],
+        settings=_settings(scaling),
+        scheduled=scheduled,
+        replacement_warnings=[_alarm_to_repoint(name, policy) for policy in steps],
+    )
 
 
 def compare(name: str, changes: Json, live: Json | None) -> Comparison:
@@ -135,6 +142,12 @@ def _settings(scaling: Json) -> Json:
         for entry in scaling.get(group, []):
             settings[f"{group}.{entry[key]}"] = {name: value for name, value in entry.items() if name != key}
     return settings
+
+
+def _alarm_to_repoint(name: str, policy: str) -> Problem:
+    evidence = f"Replacing the service gives the step policy {policy} a new ARN, and its alarms still call the old one."
+    remedy = "Afterwards, point those alarms at the new ARN. Until then the policy does nothing."
+    return Problem(code=Code.ALARM_TO_REPOINT, resource=f"{PREFIX}/{name}", evidence=evidence, remedy=remedy)
 
 
 def _with_times_as_text(action: Json) -> Json:

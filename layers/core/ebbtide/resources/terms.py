@@ -30,6 +30,8 @@ class Found(Document):
     """Fields whose value AWS does not show. They are taken to be as they were applied."""
     scheduled: list[str] = []
     """Fields that hold what a schedule of the resource's own has set. That is no drift."""
+    replacement_warnings: list[Problem] = []
+    """What would not be as before, if the resource were deleted and created again."""
 
 
 @dataclass

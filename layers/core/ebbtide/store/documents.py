@@ -2,7 +2,7 @@
 
 import json
 from contextlib import closing, suppress
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from botocore.exceptions import HTTPClientError, IncompleteReadError
 
@@ -87,7 +87,9 @@ class Documents:
 
     def _get(self, key: str, model: type[D]) -> D | None:
         body = self.read(key)
-        return None if body is None else model.model_validate_json(body)
+        # A newer version may have stored a request with keys that this one would refuse from a sender.
+        extra: Literal["ignore"] | None = "ignore" if model is Request else None
+        return None if body is None else model.model_validate_json(body, extra=extra)
 
     def _put(self, key: str, body: bytes, **conditions: str) -> None:
         call("s3", "PutObject", Bucket=self.bucket, Key=key, Body=body, ContentType="application/json", **conditions)

@@ -45,6 +45,9 @@ def plan_resources(draft: Draft, replaced: set[str], definitions: list[Json]) ->
     for resource in kinds.known(run.state.resources):
         if resource not in requested:
             _plan_unlisted(draft, plan, resource, kinds.service_of(resource) in replaced, definitions)
+    for work in (each for each in plan.works if each.is_replaced):
+        found = records.describe_once(run, work.resource)
+        draft.warnings += found.replacement_warnings if found else []
     return plan
 
 
