@@ -373,7 +373,7 @@ Resources:
             Resource: !Split [",", !Sub ["arn:*:ecs:*:*:task/${Names}/*",
               {Names: !Join ["/*,arn:*:ecs:*:*:task/", !Ref AllowedClusters]}]]
 
-  ReadOccupantsPolicy:
+  ReadClusterContentsPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
       Description: Find what else is in an allowed cluster.
@@ -727,6 +727,7 @@ Resources:
                 - logs:AssociateKmsKey
                 - logs:DisassociateKmsKey
                 - logs:PutLogGroupDeletionProtection
+                - logs:TagResource # At creation, AWS may check this form of the ARN.
               Resource: !Split [",", !Sub ["arn:*:logs:*:*:log-group:${Names}:*",
                 {Names: !Join [":*,arn:*:logs:*:*:log-group:", !Ref AllowedLogGroups]}]]
             - Effect: Allow
@@ -808,7 +809,7 @@ Resources:
         - !Ref ReadServicesPolicy
         - !Ref ReadRevisionsPolicy
         - !Ref ReadTasksPolicy
-        - !Ref ReadOccupantsPolicy
+        - !Ref ReadClusterContentsPolicy
         - !Ref ReadResourcesPolicy
         - Statement:
             - Effect: Allow
@@ -864,7 +865,7 @@ Resources:
         - !Ref ReadClustersPolicy
         - !Ref ReadServicesPolicy
         - !Ref ReadTasksPolicy
-        - !Ref ReadOccupantsPolicy
+        - !Ref ReadClusterContentsPolicy
         - Statement:
             - Effect: Allow
               Action: [ecs:UpdateContainerInstancesState]
@@ -886,7 +887,7 @@ Resources:
         - !Ref ReadClustersPolicy
         - !Ref ReadServicesPolicy
         - !Ref ReadTasksPolicy
-        - !Ref ReadOccupantsPolicy
+        - !Ref ReadClusterContentsPolicy
         - Statement:
             - Effect: Allow
               Action: [ecs:DescribeCapacityProviders]

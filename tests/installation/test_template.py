@@ -168,7 +168,7 @@ def test_the_check_for_unused_grants_names_each_kind():
 
     assert unused_grants(everything) == []
     assert without("DeleteCluster", "ecs:DeleteCluster") == ["DeleteCluster: ecs:DeleteCluster"]
-    assert without(".*", "ecs:ListServices") == ["ReadOccupantsPolicy: ecs:ListServices"]
+    assert without(".*", "ecs:ListServices") == ["ReadClusterContentsPolicy: ecs:ListServices"]
     assert without("RunTasks", "iam:PassRole") == ["RunTasks: all of PassRolesPolicy"]
     assert without("DeleteCluster", "ecs:ListServices") == []
     assert CHECKED_BY_AWS.keys() <= actions_in(TEMPLATE)

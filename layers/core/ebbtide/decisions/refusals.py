@@ -8,6 +8,8 @@ from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Denied, NotYetVisible
 from ebbtide.model.result import Problem
 
+_ECS_RESOURCES = ("stack/", "cluster/", "service/", "task/", "task-definition/")
+
 
 def refusal(error: AwsError, fallback_resource: str) -> Problem:
     if isinstance(error, Denied):
@@ -16,7 +18,7 @@ def refusal(error: AwsError, fallback_resource: str) -> Problem:
             "Check the installation's PassableRoleArns, AllowedClusters and AllowedLogGroups parameters, "
             "and any service control policy or permissions boundary."
         )
-    elif isinstance(error, NotYetVisible) and not (error.resource or "").startswith(("scaling/", "log-group/")):
+    elif isinstance(error, NotYetVisible) and (error.resource or "stack/").startswith(_ECS_RESOURCES):
         code = Code.RESOURCE_NOT_VISIBLE
         remedy = (
             "A new role or listener takes a moment to reach ECS, but this lasted minutes. Check that the role exists "

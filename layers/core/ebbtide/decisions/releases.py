@@ -33,7 +33,7 @@ class Target:
     request: Request
     """It becomes the stack's current request, so its options are those that later runs inherit."""
     beneath: list[Release]
-    """The stack's earlier releases. The journal calls them `earlier_releases`."""
+    """The earlier name of `earlier_releases`, for programs that use it."""
     revisions: list[str] = field(default_factory=list)
     """Task definition ARNs worth reusing."""
     rewound: dict[str, str] = field(default_factory=dict)
@@ -41,6 +41,10 @@ class Target:
     """For a rollback: the release that it makes current."""
     escapes: set[str] = field(default_factory=set)
     """For a rollback: the digests that it moves away from."""
+
+    @property
+    def earlier_releases(self) -> list[Release]:
+        return self.beneath
 
 
 def resolve(
@@ -90,18 +94,23 @@ def may_roll_back(request: Request, state: StackState) -> bool:
     return bool(state.releases) and {*(request.options.only or [])} <= state.releases[-1].services.keys()
 
 
-def stacked(beneath: list[Release], release: Release) -> list[Release]:
+def _with_release(earlier_releases: list[Release], release: Release) -> list[Release]:
     """Return the earlier releases with this one added.
 
     If it equals the newest it replaces that one, so that one step back always changes something.
     """
-    if beneath and beneath[-1].digest == release.digest:
-        first_run_id = beneath[-1].first_run_id or beneath[-1].run_id
+    if earlier_releases and earlier_releases[-1].digest == release.digest:
+        first_run_id = earlier_releases[-1].first_run_id or earlier_releases[-1].run_id
         return [
-            *beneath[:-1],
-            release.model_copy(update={"first_run_id": first_run_id, "is_partial": beneath[-1].is_partial}),
+            *earlier_releases[:-1],
+            release.model_copy(update={"first_run_id": first_run_id, "is_partial": earlier_releases[-1].is_partial}),
         ]
-    return [*beneath, release][-KEPT_RELEASES:]
+    return [*earlier_releases, release][-KEPT_RELEASES:]
+
+
+def stacked(beneath: list[Release], release: Release) -> list[Release]:
+    """The earlier name of `_with_release`, for programs that use it."""
+    return _with_release(beneath, release)
 
 
 def _given(options: Options, *, include: set[str] | None = None, exclude: set[str] | None = None) -> Json:

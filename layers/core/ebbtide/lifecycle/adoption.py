@@ -38,7 +38,7 @@ def record_found_release(run: Run, plan: DeployPlan) -> None:
     found = mixed(base, adopted)
     release = found.release.model_copy(update={"run_id": found_release_id(run), "first_run_id": None})
     run.store.documents.put_release(run.stack, release.run_id, found.request)
-    replace_releases(run, releases.stacked(state.releases, release))
+    replace_releases(run, releases._with_release(state.releases, release))
 
 
 def record_found_resources(run: Run) -> None:

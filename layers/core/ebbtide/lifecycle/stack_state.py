@@ -110,7 +110,7 @@ def _releases_with(run: Run, release: Release) -> list[Release]:
     # The release that is returned to moves to the top, so that going back uses up no history.
     if run.record.action == "rollback" and not release.is_partial:
         earlier = [each for each in earlier[:-1] if each.digest != release.digest] + earlier[-1:]
-    return releases.stacked(earlier, release)
+    return releases._with_release(earlier, release)
 
 
 def _add_release(run: Run, source: Source) -> None:

@@ -6,6 +6,7 @@ from functools import partial
 
 from ebbtide.aws import ecs
 from ebbtide.decisions import blockers, live, ownership
+from ebbtide.decisions.comparison import digest
 from ebbtide.lifecycle import released, turns
 from ebbtide.lifecycle.notices import stack_notices
 from ebbtide.model._ecs import Cluster, Service
@@ -20,6 +21,7 @@ from ebbtide.resources.simple.removing import plan_removals
 from ebbtide.resources.task_definitions import own_revisions
 from ebbtide.resources.tasks import task_listing
 from ebbtide.runtime.run import Run
+from ebbtide.runtime.telemetry import logger
 
 
 @dataclass
@@ -34,6 +36,11 @@ class TeardownPlan:
     warnings: list[Problem] = field(default_factory=list)
     blockers: list[Problem] = field(default_factory=list)
     """Only a dry run looks for them. A real run meets them as it goes."""
+
+    @property
+    def digest(self) -> str:
+        """The same for two plans that remove the same things, a dry run's included."""
+        return digest([change.to_json() for change in self.changes])
 
     def add_deletion(self, resource: str) -> None:
         self.changes.append(Change(resource=resource, change="delete"))
@@ -68,6 +75,7 @@ def make_plan(run: Run) -> TeardownPlan:
 
 def report(run: Run, plan: TeardownPlan) -> None:
     """Put the plan in the run's result."""
+    logger.info("Planned", digest=plan.digest, changes=len(plan.changes))
     change_list.record_planned(run, plan.changes)
     for warning in plan.warnings:
         run.warn(warning)
