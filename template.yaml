@@ -662,6 +662,7 @@ Resources:
       Policies:
         - !Ref StepPolicy
         - !Ref ReadServicesPolicy
+        - !Ref ReadResourcesPolicy
         - !Ref PassRolesPolicy
         - !Ref ServiceLinkedRolePolicy
         - Statement:

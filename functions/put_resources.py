@@ -27,7 +27,7 @@ def handler(run: Run) -> Next:
 def _undo(run: Run, *, is_before: bool) -> Next:
     if is_before:
         undoing.undo_attached(run)
-        counts.restore_counts(run)
     else:
         undoing.undo_all(run)
+    counts.restore_counts(run)
     return Next.done()

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from ebbtide.resources.simple.comparing import changes_for
+from ebbtide.model.records import _OwnedResource
+from ebbtide.resources.simple.comparing import changes_for, standing_fields
 from ebbtide.resources.terms import after
 
 TUNED = ("min",)
@@ -19,8 +20,9 @@ def test_each_field_ends_as_the_rule_says_and_a_repeat_changes_nothing(is_going_
     generator = random.Random(7)
     for _ in range(2000):
         desired, applied, live = (settings(generator) for _ in range(3))
+        standing = TUNED if is_going_back else standing_fields(TUNED, desired, applied, _OwnedResource())
 
-        result = after(live, changes_for(desired, applied, live, TUNED, is_going_back=is_going_back))
+        result = after(live, changes_for(desired, applied, live, standing))
 
         for name in ("min", "a", "b"):
             is_tuned = name in TUNED and name in applied and live.get(name) != applied[name]
@@ -28,4 +30,4 @@ def test_each_field_ends_as_the_rule_says_and_a_repeat_changes_nothing(is_going_
                 is_tuned and (is_going_back or desired.get(name) == applied[name])
             )
             assert result.get(name) == (live if stays else desired).get(name)
-        assert changes_for(desired, desired, result, TUNED, is_going_back=False) == {}
+        assert changes_for(desired, desired, result, TUNED) == {}

@@ -151,3 +151,22 @@ def test_the_installation_bounds_the_names(patterns, outcome):
         assert (result.outcome, bool(group(sandbox))) == (outcome, outcome == "SUCCEEDED")
         assert codes(result.problems) == ([] if group(sandbox) else ["LogGroupNotAllowed"])
         assert (sandbox.teardown().outcome, group(sandbox)) == ("SUCCEEDED", None)
+
+
+def test_a_rollback_says_when_it_leaves_the_logs_less_protected(sandbox):
+    sandbox.given(with_group(retentionInDays=1, onTeardown="delete"))
+    sandbox.given(with_group(retentionInDays=365, deletionProtectionEnabled=True))
+
+    (warning,) = sandbox.act("rollback").warnings
+
+    assert warning.code == "LogsLessProtected"
+    assert all(words in warning.evidence for words in ("retention to 1", "delete the group", "no deletion protection"))
+
+
+def test_what_a_service_uses_that_is_no_longer_the_stacks_is_given_up_with_it(sandbox):
+    sandbox.given(with_group(onTeardown="delete") | web_stack(scaling={"minCapacity": 2, "maxCapacity": 4}))
+    sandbox.client("ecs").untag_resource(resourceArn=sandbox.service()["serviceArn"], tagKeys=["ebbtide:stack"])
+
+    sandbox.teardown()
+
+    assert (group(sandbox)["tags"], sandbox.scaling.target("shop", "web")["Tags"]) == ({}, {})

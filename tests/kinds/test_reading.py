@@ -31,8 +31,9 @@ def test_a_short_form_is_spelled_out_and_then_reads_as_itself():
 def test_awss_own_spelling_reads_the_same():
     action = {"ScheduledActionName": "at night", "Schedule": "cron(0 20 * * ? *)", "EndTime": "2030-01-01T01:00+01:00"}
     bounds = {"MinCapacity": "1", "MaxCapacity": 4}
-    given = bounds | {"RoleARN": "arn:aws:iam::123456789012:role/x", "Tags": {"Team": "a"}}
-    given["ScheduledActions"] = [action | {"ScalableTargetAction": bounds}]
+    given = bounds | {"RoleARN": "arn:aws:iam::123456789012:role/x", "Tags": [{"Key": "Team", "Value": "a"}]}
+    given |= {"ResourceId": "service/shop/web", "ScalableTargetARN": "arn:aws:application-autoscaling:::x"}
+    given["ScheduledActions"] = [action | {"ScalableTargetAction": bounds, "CreationTime": "2026-01-01T00:00:00Z"}]
 
     assert read_request(web_stack(scaling=given)).services[0]["scaling"] == BOUNDS | {
         "tags": {"Team": "a"},
@@ -49,7 +50,10 @@ def test_awss_own_spelling_reads_the_same():
         ({"cpu": 0}, "InvalidValue", ".cpu"),
         ({"cpu": "70%"}, "WrongType", ".cpu"),
         ({"requestsPerTarget": 100}, "InvalidValue", ".requestsPerTarget"),
-        ({"resourceId": "service/other/web"}, "UnknownKey", ".resourceId"),
+        ({"cpu": 0.7}, "InvalidValue", ".cpu"),
+        ({"maximum": 3}, "UnknownKey", ".maximum"),
+        ({"policies": [{"policyName": "p", "stepScalingPolicyConfiguration": {}}]}, "MissingField", ".policies[0]"),
+        ({"scheduledActions": [NIGHT | {"timezone": "Europe/Olso"}]}, "InvalidValue", ".scheduledActions[0].timezone"),
         ({"tags": {"ebbtide:stack": "x"}}, "ReservedTag", ".tags['ebbtide:stack']"),
         ({"tags": {"team": ""}}, "InvalidValue", ".tags.team"),
         ({"policies": [{"policyName": "p"}]}, "InvalidValue", ".policies[0]"),
@@ -84,10 +88,44 @@ def test_requests_per_target_is_refused_where_it_would_watch_the_idle_group():
         ({"retentionInDays": 10}, "InvalidValue", "retentionInDays"),
         ({"onTeardown": "remove"}, "InvalidValue", "onTeardown"),
         ({"kmsKeyId": "alias/logs"}, "InvalidArn", "kmsKeyId"),
-        ({"tags": [{"key": "a", "value": "b"}]}, "WrongType", "tags"),
+        ({"tags": [{"key": "a"}]}, "WrongType", "tags"),
     ],
 )
 def test_a_mistake_in_a_log_group_is_named_once(keys, code, path):
     request = web_stack() | {"logGroups": [{"logGroupName": "/ecs/shop"} | keys]}
 
     assert problems_of(request) == [(code, f"logGroups[0].{path}")]
+
+
+def test_an_exported_log_group_reads_like_a_clean_one():
+    clean = {"logGroupName": "/ecs/shop", "retentionInDays": 7}
+    exported = clean | {"creationTime": 1, "arn": "arn:aws:logs:::log-group:/ecs/shop:*", "storedBytes": 0}
+
+    assert read_request(web_stack() | {"logGroups": [exported]}).log_groups == [clean]
+
+
+@pytest.mark.parametrize(
+    "schedule",
+    ["cron(0/15 8-17 ? * MON-FRI *)", "cron(0 0 L * ? 2030)", "cron(0 9 ? JAN,JUL 6#3 *)", "rate(5 minutes)"],
+)
+def test_a_good_schedule_is_taken(schedule):
+    request = read_request(web_stack(scaling=BOUNDS | {"scheduledActions": [NIGHT | {"schedule": schedule}]}))
+
+    assert request.services[0]["scaling"]["scheduledActions"][0]["schedule"] == schedule
+
+
+@pytest.mark.parametrize(
+    "schedule",
+    [
+        "cron(0 8 * * * *)",
+        "cron(0 25 * * ? *)",
+        "cron(0 8 ? * 0 *)",
+        "cron(0 8 ? * MONDAY *)",
+        "at(2026-02-30T08:00:00)",
+        "daily",
+    ],
+)
+def test_a_bad_schedule_is_refused_before_any_rollout(schedule):
+    request = web_stack(scaling=BOUNDS | {"scheduledActions": [NIGHT | {"schedule": schedule}]})
+
+    assert problems_of(request) == [("InvalidValue", "services[0].scaling.scheduledActions[0].schedule")]

@@ -100,7 +100,7 @@ def test_a_kept_bound_gives_way_only_as_far_as_a_changed_one_needs(sandbox, tune
 
     result = sandbox.given(scaled("v1", *asked))
 
-    assert (bounds(sandbox), codes(result.warnings)) == (expected, ["BoundMoved"])
+    assert (bounds(sandbox), codes(result.warnings)) == (expected, ["BoundsCrossed"])
 
 
 def test_a_new_service_starts_inside_its_bounds(sandbox):

@@ -70,6 +70,8 @@ _PASSING_CODES = (
     "ServerException",
     "ConcurrentUpdate",
     "OperationAborted",
+    "InternalService",
+    "ServiceUnavailable",
 )
 _CREDENTIAL_CODES = (
     "UnrecognizedClient",

@@ -81,7 +81,8 @@ def _inspect(target: Installation, head: StackHead) -> StackStatus:
             services.append(ServiceStatus(service=name, health=live.health(service)))
         elif is_own_service(service, owned, Owner(target.name, head.stack)):
             services.append(_service_status(target, service))
-            drift += drift_of(name, owned, service)
+            is_scaled = f"scaling/{name}" in state.resources  # Then the count is the scaler's.
+            drift += [each for each in drift_of(name, owned, service) if not is_scaled or each.field != "desiredCount"]
         else:
             services.append(ServiceStatus(service=name, health=_FOREIGN))
     counts = Counter(each.health for each in services)

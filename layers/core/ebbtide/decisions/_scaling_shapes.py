@@ -20,7 +20,7 @@ SHORT_FORMS = {
 }
 """Each stands for a target-tracking policy of the same name, on this metric."""
 
-_SET_BY_EBBTIDE = ("ServiceNamespace", "ResourceId", "ScalableDimension")
+_SET_BY_EBBTIDE = ("ServiceNamespace", "ResourceId", "ScalableDimension", "RoleARN")
 
 
 @cache

@@ -82,10 +82,10 @@ def closing_warnings(journal: Journal, outcome: Outcome) -> list[Problem]:
                 code=Code.NO_TASKS,
                 resource=f"service/{serving.service}",
                 evidence="The service runs no tasks, so nothing shows that its task definition works.",
-                remedy="Nothing, if you meant that. A DAEMON service needs container instances.",
+                remedy="Nothing, if you meant that or a schedule did. A DAEMON service needs container instances.",
             )
             for serving in journal.serving.values()
-            if serving.running == 0 and outcome != Outcome.PLANNED
+            if 0 in (serving.running, serving.desired) and outcome != Outcome.PLANNED
         ]
     return (
         _what_stays(journal, outcome)

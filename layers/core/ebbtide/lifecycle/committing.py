@@ -79,9 +79,6 @@ def _record_ownership(run: Run, plan: DeployPlan) -> None:
         del state.services[name]
     for resource in plan.resources.lost:
         del state.resources[resource]
-    for work in plan.resources.works:
-        if work.is_replaced and not work.adopt:
-            state.resources[work.resource].saved = work.found
     for rollout in plan.rollouts:
         if rollout.kind == "create" or rollout.adopt:
             state.services[rollout.name] = OwnedService(depends_on=rollout.depends_on)

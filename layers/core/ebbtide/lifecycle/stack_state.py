@@ -136,6 +136,7 @@ def _record_failure(run: Run) -> None:
             _record_returned(run, back)
     _forget_pruned(run)
     _forget_unadopted(run)
+    records.record_failure(run)
     if run.record.action == "rollback":
         _keep_what_was_restored(run)
     if state.attempt and state.attempt.restored_at is None and not left_changed(state):

@@ -64,7 +64,7 @@ def make_plan(run: Run) -> TeardownPlan:
         left = (each for each in plan.deletions if each.phase == "left")
         plan.spared_revisions += [examined[each.name]["taskDefinition"] for each in left]
     _plan_revisions(run, plan)
-    plan.removals, changes, in_the_way = plan_removals(run)
+    plan.removals, changes, in_the_way = plan_removals(run, plan.deletions)
     plan.changes += changes
     if run.options.dry_run:
         plan.blockers += in_the_way

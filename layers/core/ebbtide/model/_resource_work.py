@@ -14,20 +14,23 @@ class ResourceWork(Document):
     desired: Json
     applied: Json
     found: Json | None
-    """Its settings when the run planned. None if it did not exist."""
-    target: Json
+    """Its settings when the run planned, or just before its service was replaced. None if it did not exist."""
+    target: Json = {}
     """Everything that it is to hold, what operators tuned included, in case it has to be created."""
+    standing: list[str] = []
+    """The tuned fields whose requested value has not changed. If someone else has changed one, it stays."""
+    record_before: _OwnedResource | None = None
+    is_listed: bool = True
     has_changes: bool = False
     adopt: bool = False
     is_replaced: bool = False
     """Its service is replaced, which deletes it."""
 
     is_begun: bool = False
-    """Saved before the first write, with the three fields below."""
+    """Saved before the first write, with the two fields below."""
     written: Json = {}
     displaced: Json = {}
     """What each written field held before."""
-    record_before: _OwnedResource | None = None
     is_created: bool = False
     is_done: bool = False
 

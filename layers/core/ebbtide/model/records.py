@@ -1,6 +1,6 @@
 """What an installation remembers between runs. Times are epoch seconds."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import ConfigDict
 
@@ -166,6 +166,8 @@ class _OwnedResource(_Stored):
     attempted: Json = {}
     """The changes of a write that may have been cut off."""
     verified: bool = False
+    rolled_back_from: dict[str, list[Any]] = {}
+    """What tuned fields were before the rollbacks since the last whole request. To ask for that again is no change."""
     saved: Json | None = None
     """What it held before its service was replaced, until it is restored."""
     created_at: float | None = None

@@ -1,5 +1,7 @@
 """Log groups, as a simple kind. `simple/kinds.py` says what each name here is for."""
 
+import math
+
 from ebbtide.aws.calls import call, pages
 from ebbtide.decisions import boundaries
 from ebbtide.model._codes import Code
@@ -7,7 +9,7 @@ from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
 from ebbtide.model.request import Request
 from ebbtide.model.result import Problem
-from ebbtide.resources.terms import Comparison, Found, Place, after, members, tag_fields, tag_writes
+from ebbtide.resources.terms import Comparison, Found, Place, Proposal, after, members, tag_fields, tag_writes
 
 PREFIX = "log-group"
 IMPORT_AS = "log-groups"
@@ -64,17 +66,23 @@ def describe(place: Place, name: str) -> Found | None:
     return Found(arn=arn, created_at=group["creationTime"] / 1000, settings=settings, unreported=unreported)
 
 
-def compare(name: str, changes: Json, live: Json | None) -> Comparison:
-    if live is None:
-        return Comparison(changes)
-    others = {key: value for key, value in changes.items() if key != "logGroupClass"}
-    current = live.get("logGroupClass", "STANDARD")
-    if changes.get("logGroupClass") in (None, current):
-        return Comparison(others)
-    evidence = f"The log group's class is {current}, and AWS cannot change that."
-    remedy = "Keep the class, or log to a group of another name."
-    problem = Problem(code=Code.CANNOT_CHANGE, resource=f"{PREFIX}/{name}", evidence=evidence, remedy=remedy)
-    return Comparison(others, problems=[problem])
+def compare(proposal: Proposal) -> Comparison:
+    if not proposal.live:
+        return Comparison(proposal.changes)
+    resource = f"{PREFIX}/{proposal.name}"
+    comparison = Comparison({key: value for key, value in proposal.changes.items() if key != "logGroupClass"})
+    current = proposal.live.get("logGroupClass", "STANDARD")
+    if proposal.changes.get("logGroupClass") not in (None, current):
+        evidence = f"The log group's class is {current}, and AWS cannot change that."
+        remedy = "Keep the class, or log to a group of another name."
+        comparison.problems = [Problem(code=Code.CANNOT_CHANGE, resource=resource, evidence=evidence, remedy=remedy)]
+    if proposal.action == "rollback" and (losses := _lost_protection(proposal.changes, proposal.live)):
+        evidence = f"The release that is returned to {' and '.join(losses)}."
+        remedy = "If you need these logs, deploy the group's newer settings again."
+        comparison.warnings = [
+            Problem(code=Code.LOGS_LESS_PROTECTED, resource=resource, evidence=evidence, remedy=remedy)
+        ]
+    return comparison
 
 
 def put(place: Place, name: str, changes: Json, found: Found | None) -> None:
@@ -118,3 +126,13 @@ def _update(name: str, changes: Json, arn: str) -> None:
     if "deletionProtectionEnabled" in changes:
         is_on = bool(changes["deletionProtectionEnabled"])
         call("logs", "PutLogGroupDeletionProtection", logGroupIdentifier=name, deletionProtectionEnabled=is_on)
+
+
+def _lost_protection(changes: Json, live: Json) -> list[str]:
+    days = changes.get("retentionInDays")
+    losses = {
+        f"cuts the days of retention to {days}": days and days < live.get("retentionInDays", math.inf),
+        "has a teardown delete the group": changes.get("onTeardown") == "delete",
+        "has no deletion protection": not changes.get("deletionProtectionEnabled", True),
+    }
+    return [loss for loss, applies in losses.items() if applies]

@@ -15,7 +15,7 @@ from ebbtide.model.base import Json
 from ebbtide.model.errors import Gone, Rejected
 from ebbtide.model.request import Request
 from ebbtide.model.result import Problem
-from ebbtide.resources.terms import Comparison, Found, Place, after, grouped, members, tag_fields, tag_writes
+from ebbtide.resources.terms import Comparison, Found, Place, Proposal, after, grouped, members, tag_fields, tag_writes
 
 _BOUNDS = ("minCapacity", "maxCapacity")
 _NAME_KEYS = {"policies": "policyName", "scheduledActions": "scheduledActionName"}
@@ -67,29 +67,33 @@ def describe(place: Place, name: str) -> Found | None:
     scaling = project(from_aws(read), scaling_shape())
     scaling["suspendedState"] = {flag: True for flag, is_on in scaling.get("suspendedState", {}).items() if is_on}
     scaling["tags"] = call(_SERVICE, "ListTagsForResource", ResourceARN=arn).get("Tags", {})
-    set_by_actions = [each.get("scalableTargetAction", {}) for each in scaling["scheduledActions"]]
-    scheduled = [bound for bound in _BOUNDS if any(each.get(bound) == scaling[bound] for each in set_by_actions)]
-    steps = (each["policyName"] for each in scaling["policies"] if each["policyType"] == "StepScaling")
+    settings = _settings(scaling)
     return Found(
         arn=arn,
         created_at=target["CreationTime"],
-        settings=_settings(scaling),
-        scheduled=scheduled,
-        replacement_warnings=[_alarm_to_repoint(name, policy) for policy in steps],
+        settings=settings,
+        scheduled=[bound for bound in _BOUNDS if settings[bound] in _scheduled_values(bound, settings)],
+        replacement_warnings=list(_replacement_warnings(f"{PREFIX}/{name}", settings)),
     )
 
 
-def compare(name: str, changes: Json, live: Json | None) -> Comparison:
-    resource = f"{PREFIX}/{name}"
-    settings = after(live or {}, changes)
-    comparison = Comparison(dict(changes), problems=list(_shared_metrics(resource, members("policies", settings))))
-    if settings["minCapacity"] > settings["maxCapacity"]:
-        changed, kept = _BOUNDS if "minCapacity" in changes else reversed(_BOUNDS)
-        comparison.changes[kept] = settings[changed]
-        evidence = f"An operator or a schedule set {kept} to {settings[kept]}. It moves to {settings[changed]}, "
-        evidence += f"since that is the new {changed}."
-        remedy = f"Nothing, if you meant that. Otherwise give {changed} another value."
-        comparison.warnings.append(Problem(code=Code.BOUND_MOVED, resource=resource, evidence=evidence, remedy=remedy))
+def compare(proposal: Proposal) -> Comparison:
+    resource = f"{PREFIX}/{proposal.name}"
+    changes = _orphaned_bounds(proposal) | proposal.changes
+    settings = after(proposal.live, changes)
+    comparison = Comparison(changes, problems=list(_shared_metrics(resource, members("policies", settings))))
+    if settings["minCapacity"] <= settings["maxCapacity"]:
+        return comparison
+    changed, kept = _BOUNDS if "minCapacity" in changes else reversed(_BOUNDS)
+    evidence = f"An operator or a schedule set {kept} to {settings[kept]}"
+    if proposal.action == "deploy":
+        changes[kept] = settings[changed]
+        evidence += f". It moves to {settings[changed]}, since that is the new {changed}."
+    else:
+        del changes[changed]
+        evidence += f", so {changed} stays at {proposal.live[changed]} and does not return to {settings[changed]}."
+    remedy = "Nothing, if you meant that. Otherwise deploy other values for both bounds."
+    comparison.warnings.append(Problem(code=Code.BOUNDS_CROSSED, resource=resource, evidence=evidence, remedy=remedy))
     return comparison
 
 
@@ -144,10 +148,34 @@ def _settings(scaling: Json) -> Json:
     return settings
 
 
-def _alarm_to_repoint(name: str, policy: str) -> Problem:
-    evidence = f"Replacing the service gives the step policy {policy} a new ARN, and its alarms still call the old one."
-    remedy = "Afterwards, point those alarms at the new ARN. Until then the policy does nothing."
-    return Problem(code=Code.ALARM_TO_REPOINT, resource=f"{PREFIX}/{name}", evidence=evidence, remedy=remedy)
+def _scheduled_values(bound: str, settings: Json) -> set[int]:
+    actions = (each.get("scalableTargetAction", {}) for each in members("scheduledActions", settings).values())
+    return {action[bound] for action in actions if bound in action}
+
+
+def _orphaned_bounds(proposal: Proposal) -> Json:
+    """Return the bounds that go back to the request's values, because the action that set them is being removed."""
+    changes = {}
+    for bound in _BOUNDS:
+        current = proposal.live.get(bound)
+        left = _scheduled_values(bound, after(proposal.live, proposal.changes))
+        # Going forward, an action that is left will move the bound on. An undo must not wait for that.
+        is_orphaned = current not in left if proposal.action == "undo" else not left
+        if is_orphaned and current in _scheduled_values(bound, proposal.live) and current != proposal.desired[bound]:
+            changes[bound] = proposal.desired[bound]
+    return changes
+
+
+def _replacement_warnings(resource: str, settings: Json) -> Iterator[Problem]:
+    for name, policy in members("policies", settings).items():
+        if policy["policyType"] == "StepScaling":
+            evidence = f"Replacing the service gives the step policy {name} a new ARN, and its alarms call the old one."
+            remedy = "Afterwards, point those alarms at the new ARN. Until then the policy does nothing."
+            yield Problem(code=Code.ALARM_TO_REPOINT, resource=resource, evidence=evidence, remedy=remedy)
+    if members("scheduledActions", settings):
+        evidence = "A scheduled action that falls due while the service is being replaced does not fire."
+        remedy = "If one did, set the bounds by hand. They are restored as they were just before the replacement."
+        yield Problem(code=Code.SCHEDULE_MAY_BE_MISSED, resource=resource, evidence=evidence, remedy=remedy)
 
 
 def _with_times_as_text(action: Json) -> Json:

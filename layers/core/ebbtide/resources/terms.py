@@ -6,7 +6,7 @@ be set, kept or reset alone. In a map of *changes*, None resets the field.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from ebbtide.model.base import Document, Json
 from ebbtide.model.result import Problem
@@ -32,6 +32,18 @@ class Found(Document):
     """Fields that hold what a schedule of the resource's own has set. That is no drift."""
     replacement_warnings: list[Problem] = []
     """What would not be as before, if the resource were deleted and created again."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What the three-way rule would change in one resource."""
+
+    name: str
+    changes: Json
+    live: Json
+    """Empty if the resource is to be created."""
+    desired: Json
+    action: Literal["deploy", "rollback", "undo"]
 
 
 @dataclass

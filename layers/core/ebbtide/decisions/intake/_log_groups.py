@@ -8,7 +8,7 @@ from botocore.model import ShapeResolver, StructureShape
 
 from ebbtide.decisions.intake.cleaning import clean
 from ebbtide.decisions.intake.findings import Findings, shown
-from ebbtide.decisions.intake.tags import _check_tag_map
+from ebbtide.decisions.intake.tags import _check_tag_map, _with_tag_map
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 
@@ -16,9 +16,14 @@ _DAYS = (1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 18
 
 
 @cache
+def _shapes() -> Json:
+    return dict(Loader().load_service_model("logs", "service-2")["shapes"])
+
+
+@cache
 def log_group_shape() -> StructureShape:
     """Return CreateLogGroup's input, with the two keys that Ebbtide adds."""
-    shapes = Loader().load_service_model("logs", "service-2")["shapes"]
+    shapes = _shapes()
     create = shapes["CreateLogGroupRequest"]
     own = {"retentionInDays": {"shape": "Days"}, "onTeardown": {"shape": "OnTeardown"}}
     added = {
@@ -29,6 +34,9 @@ def log_group_shape() -> StructureShape:
 
 
 def read_log_group(entry: object, path: str, findings: Findings) -> Json:
+    if isinstance(entry, dict):
+        read_only = {key.lower() for key in _shapes()["LogGroup"]["members"] if key not in log_group_shape().members}
+        entry = _with_tag_map({key: value for key, value in entry.items() if str(key).lower() not in read_only})
     group = clean(entry, log_group_shape(), path, findings, {})
     name = group.get("logGroupName")
     if name and not re.fullmatch(r"(?!aws/)[A-Za-z0-9_/.#-]+", name):

@@ -1,10 +1,13 @@
 """Checks a service's `scaling`, and spells out its short forms."""
 
+import math
 import re
+from itertools import pairwise
 
 from ebbtide.decisions._scaling_shapes import SHORT_FORMS, TRACKING
+from ebbtide.decisions.intake._schedules import check_schedule, check_time_zone
 from ebbtide.decisions.intake.findings import Findings, each, shown
-from ebbtide.decisions.intake.tags import _check_tag_map
+from ebbtide.decisions.intake.tags import _check_tag_map, _with_tag_map
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 
@@ -13,18 +16,48 @@ _TYPES = {
     "stepScalingPolicyConfiguration": "StepScaling",
     "predictiveScalingPolicyConfiguration": "PredictiveScaling",
 }
-_SCHEDULE = r"at\(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\)|rate\([1-9]\d* (minute|hour|day)s?\)|cron\((\S+ ){5}\S+\)"
+# For ECS, AWS uses its service-linked role whichever role is named.
+_NOT_INPUT = {
+    *("servicenamespace", "resourceid", "scalabledimension", "rolearn", "creationtime", "predictedcapacity"),
+    *("scalabletargetarn", "policyarn", "scheduledactionarn", "alarms"),
+}
+
+
+def scaling_as_input(service: object) -> object:
+    """Return the service's entry with its `scaling` rid of what AWS's exports add, and of what Ebbtide sets."""
+    if not isinstance(service, dict):
+        return service
+    return {key: _as_input(value) if str(key).lower() == "scaling" else value for key, value in service.items()}
+
+
+def _as_input(part: object) -> object:
+    if isinstance(part, list):
+        return [_as_input(item) for item in part]
+    if not isinstance(part, dict):
+        return part
+    kept = {key: value for key, value in part.items() if str(key).lower() not in _NOT_INPUT}
+    nested = ("policies", "scheduledactions")
+    return _with_tag_map(
+        {key: _as_input(value) if str(key).lower() in nested else value for key, value in kept.items()}
+    )
 
 
 def read_scaling(service: Json, service_path: str, findings: Findings) -> None:
     """Rewrite the clean entry's `scaling` in its long form."""
     scaling = service["scaling"]
     path = f"{service_path}.scaling"
-    scaling.pop("roleARN", None)  # For ECS, AWS uses its service-linked role whichever one is named.
     if service.get("schedulingStrategy") == "DAEMON":
         findings.add(Code.INVALID_VALUE, path, "A DAEMON service has no count to scale.", "Remove scaling.")
     _check_bounds(scaling, path, findings)
     _check_tag_map(scaling, path, findings, allows_blank=False)
+    for name in ("cpu", "memory"):
+        if not 1 <= scaling.get(name, 1) <= 100:
+            findings.lose(
+                Code.INVALID_VALUE,
+                f"{path}.{name}",
+                f"{scaling[name]:g} is no percentage.",
+                "Write 1 to 100, such as 70.",
+            )
     policies = list(each(scaling, "policies", path))
     policies += [(f"{path}.{name}", _tracking(name, scaling.pop(name))) for name in SHORT_FORMS if name in scaling]
     for at, policy in policies:
@@ -63,6 +96,21 @@ def _check_policy(policy: Json, service: Json, path: str, findings: Findings) ->
         findings.add(Code.INVALID_VALUE, path, evidence, f"Set one of: {', '.join(_TYPES)}.")
     elif TRACKING in policy:
         _check_tracking(policy[TRACKING], service, path, findings)
+    elif (steps := policy.get("stepScalingPolicyConfiguration")) is not None:
+        _check_steps(steps, path, findings)
+
+
+def _check_steps(configuration: Json, path: str, findings: Findings) -> None:
+    ranges = sorted(
+        (step.get("metricIntervalLowerBound", -math.inf), step.get("metricIntervalUpperBound", math.inf))
+        for step in configuration.get("stepAdjustments", [])
+    )
+    if not ranges or "adjustmentType" not in configuration:
+        evidence = "A step policy needs adjustmentType and at least one of stepAdjustments."
+        findings.add(Code.MISSING_FIELD, path, evidence, "Set both.")
+    elif ranges == [(-math.inf, math.inf)] or any(below[1] != above[0] for below, above in pairwise(ranges)):
+        evidence = "Each step needs a bound, and the steps may neither overlap nor leave a gap."
+        findings.add(Code.INVALID_VALUE, path, evidence, "Start each step at the upper bound of the one below.")
 
 
 def _check_tracking(configuration: Json, service: Json, path: str, findings: Findings) -> None:
@@ -92,10 +140,8 @@ def _check_action(action: Json, path: str, findings: Findings) -> None:
     if re.search(r"^ | $|[\x00-\x1f:/|]", name):
         remedy = "Leave out colons, slashes, bars, and spaces at either end."
         findings.add(Code.INVALID_NAME, f"{path}.scheduledActionName", f"{shown(name)} cannot name an action.", remedy)
-    if not re.fullmatch(_SCHEDULE, action.get("schedule", "")):
-        evidence = f"{shown(action['schedule'])} is not a schedule." if "schedule" in action else "It has no schedule."
-        remedy = "Write cron(0 8 ? * MON-FRI *) with six fields, rate(1 day), or at(2030-01-31T08:00:00)."
-        findings.add(Code.INVALID_VALUE, f"{path}.schedule", evidence, remedy)
+    check_schedule(action.get("schedule", ""), f"{path}.schedule", findings)
+    check_time_zone(action.get("timezone", "UTC"), f"{path}.timezone", findings)
     at = f"{path}.scalableTargetAction"
     if not action.get("scalableTargetAction") and findings.is_whole(at):
         findings.add(Code.MISSING_FIELD, at, "The action changes nothing.", "Set minCapacity, maxCapacity or both.")

@@ -9,7 +9,7 @@ from botocore.model import Shape
 from ebbtide.decisions._scaling_shapes import scaling_shape
 from ebbtide.decisions.intake import exports, names
 from ebbtide.decisions.intake._log_groups import read_log_group
-from ebbtide.decisions.intake._scaling import read_scaling
+from ebbtide.decisions.intake._scaling import read_scaling, scaling_as_input
 from ebbtide.decisions.intake.cleaning import clean
 from ebbtide.decisions.intake.exports import CLUSTER, SERVICE, TASK_DEFINITION, Kind
 from ebbtide.decisions.intake.findings import Findings, each, listed, shown
@@ -124,7 +124,7 @@ def _read_definition(entry: object, path: str, findings: Findings) -> Json:
 
 
 def _read_service(entry: object, cluster: str | Json | None, path: str, findings: Findings) -> Json:
-    service = _read(entry, SERVICE, path, findings)
+    service = _read(scaling_as_input(entry), SERVICE, path, findings)
     if service.get("schedulingStrategy") == "DAEMON" and exports.is_export(entry, SERVICE):
         service.pop("desiredCount", None)
     ours = cluster.get("clusterName") if isinstance(cluster, dict) else cluster

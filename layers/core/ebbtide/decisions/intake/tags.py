@@ -28,6 +28,17 @@ def check_tags(resource: Json, path: str, findings: Findings, *, exported: bool)
             _check_characters(text, f"{at}.{part}", findings)
 
 
+def _with_tag_map(resource: Json) -> Json:
+    """Return the entry with tags that are written as a list, as in ECS and CloudFormation, turned into a map."""
+    converted = dict(resource)
+    for key, tags in resource.items():
+        if str(key).lower() == "tags" and isinstance(tags, list) and all(isinstance(tag, dict) for tag in tags):
+            pairs = [{str(part).lower(): text for part, text in tag.items()} for tag in tags]
+            named = {str(pair["key"]): pair["value"] for pair in pairs if pair.keys() == {"key", "value"}}
+            converted[key] = named if len(named) == len(tags) else tags
+    return converted
+
+
 def _check_tag_map(resource: Json, path: str, findings: Findings, *, allows_blank: bool) -> None:
     """Check tags that the resource's API takes as a map."""
     tags = resource.get("tags", {})

@@ -1,14 +1,17 @@
 """Writing services in waves that ECS's rate allows, and dealing with each one's refusal."""
 
-from ebbtide.aws import ecs
+from ebbtide.aws import ecs, neighbours
 from ebbtide.aws.calls import batches
 from ebbtide.decisions.blockers import stuck_drain
 from ebbtide.decisions.pacing import SERVICE_BURST, service_refill_seconds, service_rest_seconds
 from ebbtide.decisions.refusals import refusal
+from ebbtide.model._codes import Code
 from ebbtide.model._ecs import Service
 from ebbtide.model.errors import AwsError, Busy, Failed, NotYetVisible, Stop
 from ebbtide.model.journal import Rollout
+from ebbtide.model.result import Problem
 from ebbtide.resources.services import rollouts, writes
+from ebbtide.resources.simple import putting
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import VISIBILITY_SECONDS
 
@@ -71,6 +74,8 @@ def _write(run: Run, rollout: Rollout, service: Service | None, untouched: set[s
 
 def _prepare(run: Run, rollout: Rollout, service: Service | None) -> bool:
     try:
+        if rollout.kind == "replace" and rollout.begun_at is None and run.journal.undo is None:
+            _save_scaling(run, rollout)
         is_ready = writes.prepare(run, rollout, service)
         if run.is_going_back and service and service["status"] == "DRAINING" and rollout.deleted_at:
             _check_drain(run, service, rollout.deleted_at)
@@ -78,6 +83,16 @@ def _prepare(run: Run, rollout: Rollout, service: Service | None) -> bool:
     except Stop as reason:
         rollouts.fail(run, (rollout, reason))
         return False
+
+
+def _save_scaling(run: Run, rollout: Rollout) -> None:
+    """Deleting the service deletes its scaling, which may have come or changed since the plan."""
+    if rollout.autoscaled or any(each.resource == f"scaling/{rollout.name}" for each in run.journal.removals):
+        putting.read_before_replacement(run, rollout.name)
+    elif neighbours.autoscaled_services(run.cluster, [rollout.name]):
+        evidence = "Someone has made the service autoscaled during this run, and replacing it would destroy that."
+        remedy = "Adopt its `scaling`, which is then restored, or deregister the scalable target."
+        raise Failed(Problem(code=Code.REPLACE_AUTOSCALED, resource=rollout.resource, evidence=evidence, remedy=remedy))
 
 
 def _check_drain(run: Run, service: Service, since: float) -> None:

@@ -51,7 +51,8 @@ def restore_counts(run: Run) -> None:
             with run.working_on(rollout.resource):
                 found = scaling.describe(Place(run.cluster), rollout.name)
                 earlier = _within(rollout.unscaled_count or 0, found.settings if found else {})
-                ecs.call("UpdateService", cluster=run.cluster, service=rollout.name, desiredCount=earlier)
+                if earlier != count:
+                    ecs.call("UpdateService", cluster=run.cluster, service=rollout.name, desiredCount=earlier)
 
 
 def _pulled(run: Run) -> list[tuple[Rollout, int]]:

@@ -6,8 +6,10 @@ from ebbtide.decisions import live, ownership
 from ebbtide.decisions.intake.references import check_service
 from ebbtide.decisions.service_plan import ServicePlan, plan_service
 from ebbtide.model._codes import Code
+from ebbtide.model._ecs import Service
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Deletion, Rollout
+from ebbtide.model.request import Options
 from ebbtide.model.result import Change, Problem
 from ebbtide.resources import launch_checks
 from ebbtide.resources.plan_draft import Draft
@@ -23,6 +25,9 @@ def plan_services(draft: Draft, revisions: dict[str, Resolved]) -> list[Rollout]
     with_own_scaling = {entry["serviceName"] for entry in entries if _owns_scaling(draft, entry)}
     scaled = with_own_scaling.intersection(existing)
     scaled |= neighbours.autoscaled_services(run.cluster, [name for name in existing if name not in scaled])
+    unscaled = {
+        each["serviceName"] for each in entries if run.options.prune and "scaling" not in each
+    } & with_own_scaling
     ecs.add_service_revisions(draft.services[each["serviceName"]] for each in entries if _needs_revision(draft, each))
     for index, entry in enumerate(entries):
         name = entry["serviceName"]
@@ -43,8 +48,8 @@ def plan_services(draft: Draft, revisions: dict[str, Resolved]) -> list[Rollout]
                 resolved.label if resolved else None,
                 service,
                 owned,
-                run.options,
-                name in scaled,
+                _without_scaler(run.options, entry, service) if name in unscaled else run.options,
+                name in scaled - unscaled,
                 cluster=draft.cluster,
                 cluster_found=draft.cluster_found,
                 is_rollback=run.record.action == "rollback",
@@ -54,7 +59,7 @@ def plan_services(draft: Draft, revisions: dict[str, Resolved]) -> list[Rollout]
             draft.add(resource, plan.change)
             draft.problems += plan.problems
             draft.warnings += plan.warnings
-            draft.drift += plan.drift
+            draft.drift += [each for each in plan.drift if name not in with_own_scaling or each.field != "desiredCount"]
             _check_service(draft, plan, entry, resolved, f"services[{index}]")
     return rollouts
 
@@ -90,6 +95,13 @@ def _owns_scaling(draft: Draft, entry: Json) -> bool:
     resource = f"scaling/{entry['serviceName']}"
     is_on_record = resource in run.state.resources
     return "scaling" in entry or (is_on_record and records.is_own(run, resource, records.describe_once(run, resource)))
+
+
+def _without_scaler(options: Options, entry: Json, service: Service | None) -> Options:
+    """Once its scaling is pruned, nothing would raise a count that the scaler had lowered, so the request's applies."""
+    if service is None or service["desiredCount"] >= entry.get("desiredCount", 0):
+        return options
+    return options.model_copy(update={"preserve": [name for name in options.preserve if name != "desiredCount"]})
 
 
 def _needs_revision(draft: Draft, entry: Json) -> bool:

@@ -44,24 +44,34 @@ def holds(live: Any, wanted: Any) -> bool:
     return bool(live == wanted) or (live is None and wanted is False)
 
 
-def changes_for(desired: Json, applied: Json, live: Json, tuned: Collection[str], *, is_going_back: bool) -> Json:
+def standing_fields(tuned: Collection[str], desired: Json, applied: Json, owned: _OwnedResource) -> list[str]:
+    """Return the tuned fields in which a deploy's request has not changed its own value. Leaving a flag out is off."""
+    return [
+        name
+        for name in tuned
+        if name in applied
+        and any(holds(desired.get(name), earlier) for earlier in [applied[name], *owned.rolled_back_from.get(name, [])])
+    ]
+
+
+def changes_for(desired: Json, applied: Json, live: Json, standing: Collection[str]) -> Json:
     """What is named wins, what is no longer named is reset, and what was never named stays.
 
-    A tuned field that someone has changed stays until the request changes its own value. Going back is no such change.
+    So does a standing field that someone else has changed.
     """
     changes = {}
     for name in desired | applied:
         current = live.get(name)
-        has_drifted = name in applied and not holds(current, applied[name])
-        if name in tuned and has_drifted and (is_going_back or desired.get(name) == applied[name]):
-            continue
         value = desired.get(name)
-        if isinstance(value, dict) and name in applied and not has_drifted:
-            value = three_way(value, applied[name], current, "")
-            is_change = value != current
-        else:
-            is_change = not holds(current, value)
-        if is_change:
+        has_drifted = name in applied and not holds(current, applied[name])
+        if name in standing and has_drifted:
+            continue
+        if isinstance(value, dict) and name in applied:
+            merged = three_way(value, applied[name], current, "")
+            if merged != current:
+                # Someone may have made it into another thing altogether, whose members do not mix with ours.
+                changes[name] = value if has_drifted else merged
+        elif not holds(current, value):
             changes[name] = value
     return changes
 

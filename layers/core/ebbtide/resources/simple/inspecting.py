@@ -38,6 +38,10 @@ def import_into(document: Json, words: Collection[str]) -> list[str]:
                 break
             if found and is_wanted:
                 kind.add_to_request(document, name, comparing.without_owner(found.settings))
+                if found.scheduled:
+                    notes.append(
+                        f"{resource}: a schedule may have set {' and '.join(found.scheduled)}. Check before you deploy."
+                    )
                 if owner := comparing.tagged_owner(found):
                     notes.append(
                         f"{resource} belongs to the stack {owner.stack}; no other stack can adopt it until disowned."

@@ -7,7 +7,7 @@ from ebbtide.model.base import Json
 from ebbtide.model.request import Request
 from ebbtide.model.result import Problem
 from ebbtide.resources import log_groups, scaling
-from ebbtide.resources.terms import Comparison, Found, Place
+from ebbtide.resources.terms import Comparison, Found, Place, Proposal
 
 
 class Kind(Protocol):
@@ -38,7 +38,7 @@ class Kind(Protocol):
     def describe(self, place: Place, name: str) -> Found | None:
         """Read the resource, with its tags."""
 
-    def compare(self, name: str, changes: Json, live: Json | None) -> Comparison:
+    def compare(self, proposal: Proposal) -> Comparison:
         """Fit the changes to what AWS allows, and say what it would refuse."""
 
     def put(self, place: Place, name: str, changes: Json, found: Found | None) -> None:

@@ -1,6 +1,8 @@
 """What a deploy will do to each simple resource: those that it lists, and those that it no longer does."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from ebbtide.decisions import ownership
 from ebbtide.model._codes import Code
@@ -11,7 +13,8 @@ from ebbtide.model.records import _OwnedResource
 from ebbtide.model.result import Change, FieldChange, Problem
 from ebbtide.resources.plan_draft import Draft
 from ebbtide.resources.simple import comparing, kinds, records
-from ebbtide.resources.terms import Found, after
+from ebbtide.resources.terms import Comparison, Found, Proposal, after
+from ebbtide.runtime.run import Run
 
 
 @dataclass
@@ -51,6 +54,17 @@ def plan_resources(draft: Draft, replaced: set[str], definitions: list[Json]) ->
     return plan
 
 
+def compare(run: Run, work: ResourceWork, live: Json) -> Comparison:
+    """Return the changes that take the resource from these settings to what the request says."""
+    kind, name = kinds.parse(work.resource)
+    changes = comparing.changes_for(work.desired, work.applied, live, work.standing)
+    if not work.is_listed:
+        return Comparison({})
+    return kind.compare(
+        Proposal(name, changes, live, work.desired, "rollback" if run.record.action == "rollback" else "deploy")
+    )
+
+
 def _refusal(draft: Draft, resource: str, found: Found | None) -> Problem | None:
     run = draft.run
     tagged = comparing.tagged_owner(found) if found else None
@@ -58,14 +72,17 @@ def _refusal(draft: Draft, resource: str, found: Found | None) -> Problem | None
         return ownership.owned_by_other(resource, other)
     if found is None or run.options.adopt or records.record_for(run, resource, found):
         return None
-    return ownership.not_owned(resource, was_owned=resource in run.state.resources)
+    remedy = "It was left alone. Deploy with `adopt` to take it over, or leave it out of the request."
+    return ownership.not_owned(resource, was_owned=resource in run.state.resources).model_copy(
+        update={"remedy": remedy}
+    )
 
 
 def _plan_listed(
     draft: Draft, plan: ResourcePlan, resource: str, settings: Json, found: Found | None, is_replaced: bool
 ) -> None:
     run = draft.run
-    kind, name = kinds.parse(resource)
+    kind, _ = kinds.parse(resource)
     record = records.record_for(run, resource, found)
     owned = record or _OwnedResource()
     desired = settings | comparing.owner_fields(run.owner)
@@ -76,20 +93,23 @@ def _plan_listed(
         applied = owned.applied if owned.saved else {}
         live = owned.saved or {}
     is_rollback = run.record.action == "rollback"
-    changes = comparing.changes_for(desired, applied, live, kind.TUNED_FIELDS, is_going_back=is_rollback)
-    comparison = kind.compare(name, changes, live or None)
-    draft.problems += comparison.problems
-    draft.warnings += comparison.warnings
     work = ResourceWork(
         resource=resource,
         desired=desired,
         applied=applied,
+        standing=list(kind.TUNED_FIELDS)
+        if is_rollback
+        else comparing.standing_fields(kind.TUNED_FIELDS, desired, applied, owned),
+        record_before=records.copy_of(run, resource),
         found=live if found else None,
-        target=after(live, comparison.changes),
         adopt=found is not None and not records.is_own(run, resource, found),
         is_replaced=is_replaced and found is not None,
-        has_changes=found is None or bool(comparison.changes),
     )
+    comparison = compare(run, work, live)
+    draft.problems += comparison.problems
+    draft.warnings += comparison.warnings
+    work.target = after(live, comparison.changes)
+    work.has_changes = found is None or bool(comparison.changes)
     plan.works.append(work)
     change = _change(work, comparison.changes)
     draft.add(resource, change)
@@ -105,7 +125,7 @@ def _plan_listed(
 def _change(work: ResourceWork, changes: Json) -> Change | None:
     found = work.found or {}
     shown = comparing.without_owner(work.target if work.found is None else changes)
-    details = [FieldChange(field=name, before=found.get(name), after=value) for name, value in shown.items()]
+    details = [each for name, value in shown.items() for each in _differences(name, found.get(name), value)]
     if work.found is None:
         return Change(resource=work.resource, change="create", details=details)
     if work.is_replaced:
@@ -118,13 +138,24 @@ def _change(work: ResourceWork, changes: Json) -> Change | None:
     return None
 
 
+def _differences(path: str, old: Any, new: Any) -> Iterator[FieldChange]:
+    if not isinstance(old, dict) or not isinstance(new, dict):
+        yield FieldChange(field=path, before=old, after=new)
+        return
+    for key in (each for each in old | new if old.get(each) != new.get(each)):
+        yield from _differences(f"{path}.{key}", old.get(key), new.get(key))
+
+
 def _plan_unlisted(draft: Draft, plan: ResourcePlan, resource: str, is_replaced: bool, definitions: list[Json]) -> None:
     run = draft.run
     kind, name = kinds.parse(resource)
     owned = run.state.resources[resource]
     found = records.describe_once(run, resource)
     plan.altered.add(resource)
-    if found is None or not records.is_own(run, resource, found):
+    is_service_listed = any(each["serviceName"] == name for each in draft.request.services)
+    if found is None and owned.saved and is_service_listed and not run.options.prune:
+        _plan_restoration(draft, plan, resource, None)
+    elif found is None or not records.is_own(run, resource, found):
         plan.lost.append(resource)
         draft.warnings += [ownership.not_owned(resource, was_owned=True)] if found else []
     elif run.options.prune and not (kind.SURVIVES_ROLLBACK and run.record.action == "rollback"):
@@ -139,13 +170,26 @@ def _plan_unlisted(draft: Draft, plan: ResourcePlan, resource: str, is_replaced:
         remedy = "Deploy with `prune` to remove it, or list it again."
         draft.warnings.append(Problem(code=Code.NO_LONGER_LISTED, resource=resource, evidence=evidence, remedy=remedy))
         if is_replaced:
-            applied = comparing.applied_by(owned, found)
-            live = found.settings
-            work = ResourceWork(
-                resource=resource, desired=applied, applied=applied, found=live, target=live, is_replaced=True
-            )
-            plan.works.append(work)
-            draft.add(resource, _change(work, {}))
+            _plan_restoration(draft, plan, resource, found)
+
+
+def _plan_restoration(draft: Draft, plan: ResourcePlan, resource: str, found: Found | None) -> None:
+    """Plan to restore an unlisted resource whose service this run replaces, or one that was cut off has replaced."""
+    owned = draft.run.state.resources[resource]
+    applied = comparing.applied_by(owned, found) if found else owned.applied
+    work = ResourceWork(
+        resource=resource,
+        desired=applied,
+        applied=applied,
+        is_listed=False,
+        record_before=records.copy_of(draft.run, resource),
+        found=found.settings if found else None,
+        target=found.settings if found else owned.saved or {},
+        is_replaced=found is not None,
+        has_changes=found is None,
+    )
+    plan.works.append(work)
+    draft.add(resource, _change(work, {}))
 
 
 def _still_used(resource: str) -> Problem:

@@ -1,4 +1,4 @@
-"""Creating and updating simple resources. The way back is the same walk, towards what the run found."""
+"""Creating and updating simple resources."""
 
 from ebbtide.aws.calls import batches
 from ebbtide.decisions import ownership
@@ -7,8 +7,8 @@ from ebbtide.model.base import Json
 from ebbtide.model.errors import Failed, Gone, NameTaken, NotYetVisible
 from ebbtide.model.records import _OwnedResource
 from ebbtide.resources import change_list
-from ebbtide.resources.simple import comparing, kinds, records
-from ebbtide.resources.terms import Found
+from ebbtide.resources.simple import comparing, kinds, planning, records
+from ebbtide.resources.terms import Found, after
 from ebbtide.runtime.run import Run
 
 _SAVED_AT_ONCE = 10
@@ -53,10 +53,27 @@ def write(run: Run, resource: str, changes: Json, found: Found | None) -> None:
         raise NotYetVisible("Describe", "NotFound", f"{resource} has been created, and AWS does not show it yet.")
 
 
-def missing_from(target: Json, found: Found | None) -> Json:
-    """Return what a resource that is being created still lacks."""
+def missing_from(resource: str, target: Json, found: Found | None) -> Json:
+    """Return what a resource that is being created still lacks. Its tuned fields are set by the first call alone."""
     live = found.settings if found else {}
-    return {name: value for name, value in target.items() if not comparing.holds(live.get(name), value)}
+    already_set = kinds.parse(resource)[0].TUNED_FIELDS if found else ()
+    return {
+        name: value
+        for name, value in target.items()
+        if name not in already_set and not comparing.holds(live.get(name), value)
+    }
+
+
+def read_before_replacement(run: Run, service: str) -> None:
+    """Read again what will go with the service, since an operator or a schedule may have changed it after the plan."""
+    for work in (
+        each for each in run.journal.resources if each.is_replaced and kinds.service_of(each.resource) == service
+    ):
+        if found := _read(run, work):
+            work.found = comparing.live_settings(found, work.applied)
+            work.target = after(work.found, planning.compare(run, work, work.found).changes)
+            if not work.adopt:
+                run.state.resources[work.resource].saved = work.found
 
 
 def _read(run: Run, work: ResourceWork) -> Found | None:
@@ -73,25 +90,14 @@ def _read(run: Run, work: ResourceWork) -> Found | None:
 
 def _prepare(run: Run, work: ResourceWork, found: Found | None) -> Json:
     """Work out and record the changes. The read is fresh, so what an operator did during the rollout stays."""
-    kind, name = kinds.parse(work.resource)
     work.is_created |= found is None
     if found is None or work.is_created:
         live = work.found or {}
-        changes = missing_from(work.target, found)
+        changes = missing_from(work.resource, work.target, found)
     else:
         live = comparing.live_settings(found, work.applied)
-        is_rollback = run.record.action == "rollback"
-        changes = comparing.changes_for(work.desired, work.applied, live, kind.TUNED_FIELDS, is_going_back=is_rollback)
-        comparison = kind.compare(name, changes, live)
-        if comparison.problems:
-            raise Failed(*comparison.problems)
-        for warning in comparison.warnings:
-            run.warn(warning)
-        changes = comparison.changes
-    if not work.is_begun:
-        work.is_begun = True
-        earlier = run.state.resources.get(work.resource)
-        work.record_before = earlier.model_copy(deep=True) if earlier else None
+        changes = _changes_now(run, work, live)
+    work.is_begun = True
     work.displaced = {field: live.get(field) for field in changes} | work.displaced
     work.written |= changes
     owned = run.state.resources.setdefault(work.resource, _OwnedResource(service=kinds.service_of(work.resource)))
@@ -101,11 +107,21 @@ def _prepare(run: Run, work: ResourceWork, found: Found | None) -> Json:
     return changes
 
 
+def _changes_now(run: Run, work: ResourceWork, live: Json) -> Json:
+    # A tuned field that no longer holds its old value was written by an earlier try, and is not written again.
+    tuned = (name for name in kinds.parse(work.resource)[0].TUNED_FIELDS if name in work.written)
+    landed = {name: work.written[name] for name in tuned if live.get(name) != work.displaced[name]}
+    resumed = work.model_copy(update={"applied": work.applied | landed, "standing": [*work.standing, *landed]})
+    comparison = planning.compare(run, resumed, live)
+    if comparison.problems:
+        raise Failed(*comparison.problems)
+    for warning in comparison.warnings:
+        run.warn(warning)
+    return comparison.changes
+
+
 def _record_done(run: Run, work: ResourceWork) -> None:
-    owned = run.state.resources[work.resource]
-    owned.applied = work.desired
-    owned.attempted = {}
-    owned.saved = None
+    records.mark_applied(run, work)
     work.is_done = True
     run.note_progress()
     verb = "restored" if work.is_replaced else "created" if work.is_created else "adopted" if work.adopt else "updated"

@@ -1,5 +1,6 @@
 """What the stack's record says of its simple resources, and how that is held against AWS."""
 
+from ebbtide.model._resource_work import ResourceWork
 from ebbtide.model.base import Json
 from ebbtide.model.records import _OwnedResource
 from ebbtide.resources.simple import comparing, kinds
@@ -45,17 +46,44 @@ def record_for(run: Run, resource: str, found: Found | None) -> _OwnedResource |
     return kept if kept and kept.created_at == found.created_at and not comparing.tagged_owner(found) else None
 
 
+def copy_of(run: Run, resource: str) -> _OwnedResource | None:
+    owned = run.state.resources.get(resource)
+    return owned.model_copy(deep=True) if owned else None
+
+
 def forget(run: Run, resource: str) -> None:
     run.state.resources.pop(resource, None)
 
 
 def record_success(run: Run) -> None:
-    """A request that has only caught up with AWS needed no write, and counts as applied from here on."""
-    for work in run.journal.resources:
-        if not work.is_needed and (owned := run.state.resources.get(work.resource)):
-            owned.applied = work.desired
-            owned.attempted = {}
-            owned.saved = None
+    for work in (each for each in run.journal.resources if each.is_listed):
+        owned = run.state.resources[work.resource]
+        # A request that has only caught up with AWS needed no write, and counts as applied from here on.
+        mark_applied(run, work)
         run.state.kept.pop(work.resource, None)
+        if run.record.action == "rollback":
+            earlier = work.record_before.rolled_back_from if work.record_before else {}
+            fields = (name for name in work.standing if name in work.applied)
+            owned.rolled_back_from = earlier | {name: [*earlier.get(name, []), work.applied[name]] for name in fields}
+        elif not run.request.images:
+            owned.rolled_back_from = {}
     for owned in run.state.resources.values():
         owned.verified = True
+        owned.saved = None
+
+
+def mark_applied(run: Run, work: ResourceWork) -> None:
+    owned = run.state.resources[work.resource]
+    owned.applied = work.desired
+    owned.attempted = {}
+    owned.saved = None
+
+
+def record_failure(run: Run) -> None:
+    """A step that died between saving the state and the journal has marked as changed what it never came to write."""
+    for work in (each for each in run.journal.resources if not each.is_begun):
+        if work.record_before is None:
+            forget(run, work.resource)
+        elif owned := run.state.resources.get(work.resource):
+            owned.verified = work.record_before.verified
+            owned.attempted = work.record_before.attempted

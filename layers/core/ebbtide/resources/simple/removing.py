@@ -7,6 +7,7 @@ from ebbtide.decisions.refusals import refusal
 from ebbtide.model._resource_work import Removal
 from ebbtide.model.base import to_camel
 from ebbtide.model.errors import AwsError, Denied, Gone
+from ebbtide.model.journal import Deletion
 from ebbtide.model.result import Change, Problem, Released
 from ebbtide.resources import change_list
 from ebbtide.resources.simple import comparing, kinds, records
@@ -14,14 +15,15 @@ from ebbtide.resources.terms import Found
 from ebbtide.runtime.run import Run
 
 
-def plan_removals(run: Run) -> tuple[list[Removal], list[Change], list[Problem]]:
+def plan_removals(run: Run, deletions: list[Deletion]) -> tuple[list[Removal], list[Change], list[Problem]]:
     """Return a teardown's removals, those among them that change anything, and what would block them."""
     removals = []
     changes = []
     blockers = []
     for resource in reversed(kinds.known(run.state.resources)):
         kind, name = kinds.parse(resource)
-        removal = Removal(resource=resource, keeps=kind.is_kept(run.state.resources[resource].applied))
+        keeps = kind.is_kept(run.state.resources[resource].applied) or _is_needed(resource, deletions, "left")
+        removal = Removal(resource=resource, keeps=keeps)
         removals.append(removal)
         try:
             found = records.describe_once(run, resource)
@@ -37,13 +39,18 @@ def plan_removals(run: Run) -> tuple[list[Removal], list[Change], list[Problem]]
 
 
 def remove_all(run: Run) -> None:
-    """What a service or task that is still there may need stays the stack's, for a repeat to remove."""
+    """What a blocked service or task may need stays the stack's, for a repeat to remove.
+
+    What a service needs that is no longer the stack's is given up with it.
+    """
     journal = run.journal
-    blocked = {each.name for each in journal.deletions if each.phase == "blocked"}
-    is_anything_running = bool(blocked) or any(each.resource.startswith("task/") for each in journal.problems)
+    has_lingering_tasks = any(each.resource.startswith("task/") for each in journal.problems)
     for removal in (each for each in journal.removals if not each.is_over):
-        service = kinds.service_of(removal.resource)
-        if service in blocked if service else is_anything_running:
+        if not removal.keeps and _is_needed(removal.resource, journal.deletions, "left"):
+            change_list.drop_from_changes(run, removal.resource)
+            removal.keeps = True
+        is_logged_to = has_lingering_tasks and not kinds.service_of(removal.resource)
+        if is_logged_to or _is_needed(removal.resource, journal.deletions, "blocked"):
             change_list.drop_from_changes(run, removal.resource)
         else:
             try:
@@ -67,6 +74,12 @@ def disown_all(run: Run) -> None:
             else:
                 change_list.drop_from_changes(run, resource)
         records.forget(run, resource)
+
+
+def _is_needed(resource: str, deletions: list[Deletion], phase: str) -> bool:
+    """Return whether a service whose deletion is in this phase may use the resource."""
+    service = kinds.service_of(resource)
+    return any(each.phase == phase and service in (None, each.name) for each in deletions)
 
 
 def _remove(run: Run, removal: Removal) -> None:
@@ -101,6 +114,8 @@ def _keep(run: Run, resource: str, found: Found) -> None:
         run.save()  # Once the tags are off, only this says that the stack may take it again.
     _give_up(run, resource, found)
     kind, name = kinds.parse(resource)
+    if kind.ATTACHES_TO_SERVICE:  # Its service still uses it.
+        return
     released = Released.model_validate({"type": to_camel(kind.PREFIX.replace("-", "_")), "id": name})
     if released not in run.journal.kept:
         run.journal.kept.append(released)

@@ -5,10 +5,12 @@ from contextlib import suppress
 from ebbtide.decisions.refusals import refusal
 from ebbtide.model._codes import Code
 from ebbtide.model._resource_work import ResourceWork
+from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Gone, NotYetVisible
+from ebbtide.model.records import _OwnedResource
 from ebbtide.model.result import Problem
 from ebbtide.resources.simple import comparing, kinds, putting, records
-from ebbtide.resources.terms import Found, after
+from ebbtide.resources.terms import Found, Proposal, after
 from ebbtide.runtime.run import Run
 
 
@@ -69,13 +71,18 @@ def _undo(run: Run, work: ResourceWork, *, may_create: bool) -> None:
         work.is_created_again = True
         run.save()
         # It is created with the stack's tags, and an adoption that is undone loses them afterwards.
-        putting.write(run, work.resource, putting.missing_from(_as_found(run, work), found), found)
+        putting.write(
+            run,
+            work.resource,
+            putting.missing_from(work.resource, _as_found(work) | comparing.owner_fields(run.owner), found),
+            found,
+        )
         if work.adopt:
             putting.write(run, work.resource, dict.fromkeys(comparing.OWNER_FIELDS), kind.describe(place, name))
 
 
-def _as_found(run: Run, work: ResourceWork) -> dict[str, object]:
-    return after(work.found or {}, work.displaced) | comparing.owner_fields(run.owner)
+def _as_found(work: ResourceWork) -> Json:
+    return after(work.found or {}, work.displaced)
 
 
 def _put_back(run: Run, work: ResourceWork, found: Found) -> None:
@@ -88,28 +95,30 @@ def _put_back(run: Run, work: ResourceWork, found: Found) -> None:
         if live.get(field) != earlier
         and (field not in kind.TUNED_FIELDS or comparing.holds(live.get(field), work.written[field]))
     }
-    putting.write(run, work.resource, kind.compare(name, changes, live).changes, found)
+    comparison = kind.compare(Proposal(name, changes, live, _as_found(work), "undo"))
+    for warning in comparison.warnings:
+        run.warn(warning)
+    putting.write(run, work.resource, comparison.changes, found)
 
 
 def _restore_record(run: Run, work: ResourceWork) -> None:
-    kind, name = kinds.parse(work.resource)
+    is_left = work.found is None and kinds.parse(work.resource)[0].SURVIVES_ROLLBACK
+    found = kinds.describe(records.place_of(run), work.resource) if is_left else None
     work.undo_outcome = "undone"
-    if (
-        work.found is None
-        and kind.SURVIVES_ROLLBACK
-        and records.is_own(run, work.resource, kind.describe(records.place_of(run), name))
-    ):
-        owned = run.state.resources[work.resource]
-        owned.applied = work.desired
-        owned.verified = True
-        evidence = "This run created it, and a rollback does not delete it."
-        remedy = "Nothing. The stack owns it, so the next deploy uses it and a teardown deals with it."
-        run.warn(Problem(code=Code.NOT_UNDONE, resource=work.resource, evidence=evidence, remedy=remedy))
+    if found and records.is_own(run, work.resource, found):
+        _record_left(run, work, found)
         return
     if work.record_before:
         run.state.resources[work.resource] = work.record_before
-    elif work.is_begun:
+    else:
         records.forget(run, work.resource)
-    if work.found is not None and work.resource in run.state.resources:
-        run.state.resources[work.resource].saved = None
     run.note(work.resource, "removed, as it did not exist before" if work.found is None else "put back")
+
+
+def _record_left(run: Run, work: ResourceWork, found: Found) -> None:
+    live = comparing.live_settings(found, work.desired)
+    applied = {name: value for name, value in work.desired.items() if comparing.holds(live.get(name), value)}
+    run.state.resources[work.resource] = _OwnedResource(applied=applied, verified=True)
+    evidence = "This run created it, and a rollback does not delete it."
+    remedy = "Nothing. The stack owns it, so the next deploy uses it and a teardown deals with it."
+    run.warn(Problem(code=Code.NOT_UNDONE, resource=work.resource, evidence=evidence, remedy=remedy))

@@ -1,0 +1,195 @@
+"""Operators and schedules change scaling at awkward moments: during a run, and between a rollback and its fix."""
+
+import pytest
+
+from ebbtide_sandbox import AwsFault, Kill
+from tests.driver import codes
+from tests.kinds.rows import TARGET, Scaling, refuse
+from tests.kinds.test_scaling import action, bounds, counts, on_ec2, operator, scaled, tune
+from tests.stacks import definition, service, stack, web_stack
+
+NIGHT = action("night", "cron(0 20 * * ? *)", 0, 0)
+DAY = action("day", "cron(0 7 * * ? *)", 2, 20)
+
+
+def once(sandbox, operation, act):
+    """Act just before Ebbtide first makes this call."""
+    todo = [act]
+
+    def before(call):
+        if call.operation == operation and call.caller != "client" and todo:
+            sandbox.call_later(0, todo.pop())
+            sandbox.sleep(1)
+
+    sandbox.intercept(before=before)
+
+
+def test_a_fix_after_a_rollback_does_not_reset_the_minimum(sandbox):
+    sandbox.given(scaled())
+    sandbox.given(scaled("v2", least=3))
+    tune(sandbox, MinCapacity=10)
+    assert sandbox.act("rollback").outcome == "SUCCEEDED"
+
+    sandbox.given({"stack": "shop", "images": {"web/app": "example/web:v3"}})
+    sandbox.given(scaled("v4", least=3))
+    assert bounds(sandbox) == (10, 20)
+
+    sandbox.given(scaled("v4", least=2))
+    assert bounds(sandbox) == (2, 20)
+
+
+def test_a_rollback_does_not_cut_the_minimum_through_the_maximum(sandbox):
+    sandbox.given(scaled(most=8))
+    sandbox.given(scaled("v2"))
+    tune(sandbox, MinCapacity=15)
+
+    result = sandbox.act("rollback")
+
+    assert (result.outcome, codes(result.warnings), bounds(sandbox)) == ("SUCCEEDED", ["BoundsCrossed"], (15, 20))
+
+
+def test_an_undo_does_not_cut_the_minimum_through_the_maximum(sandbox):
+    sandbox.given(scaled(most=8))
+    once(sandbox, "PutScalingPolicy", lambda: tune(sandbox, MinCapacity=15))
+    refuse(sandbox, "PutScalingPolicy")
+
+    result = sandbox.deploy(scaled(more={"cpu": 70}))
+
+    assert ("BoundsCrossed" in codes(result.warnings), bounds(sandbox)) == (True, (15, 20))
+
+
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_step_that_repeats_does_not_write_the_minimum_again(sandbox, is_new):
+    sandbox.given(web_stack() if is_new else scaled())
+    once(sandbox, "PutScalingPolicy", lambda: tune(sandbox, MinCapacity=10))
+
+    def busy(call):
+        if call.operation == "PutScalingPolicy" and sandbox.now < started_at + 30:
+            raise AwsFault("ConcurrentUpdateException", "You already have a pending update.")
+
+    started_at = sandbox.now
+    sandbox.intercept(before=busy)
+
+    sandbox.given(scaled(least=3, more={"cpu": 70}))
+
+    assert (bounds(sandbox), Scaling().read(sandbox)[0]) == ((10, 20), 70)
+
+
+def test_leaving_out_a_flag_that_was_off_lifts_no_suspension(sandbox):
+    sandbox.given(scaled(more={"suspendedState": {"dynamicScalingInSuspended": False}}))
+    tune(sandbox, SuspendedState={"DynamicScalingInSuspended": True})
+
+    sandbox.given(scaled("v2"))
+
+    assert sandbox.scaling.target("shop", "web")["SuspendedState"]["DynamicScalingInSuspended"]
+
+
+def test_bounds_return_to_the_request_when_the_actions_that_set_them_go(sandbox):
+    sandbox.given(scaled())
+    sandbox.given(scaled(more={"scheduledActions": [NIGHT, DAY]}))
+    sandbox.advance(9 * 3600)
+
+    assert sandbox.act("rollback").outcome == "SUCCEEDED"
+
+    assert (bounds(sandbox), counts(sandbox)) == ((2, 20), (2, 2))
+
+
+def test_an_undo_takes_back_what_the_runs_own_action_has_set(sandbox):
+    def request(web, api):
+        plain = {"minCapacity": 2, "maxCapacity": 20}
+        services = [service("web", scaling=plain | web), service("api", scaling=plain | api)]
+        return stack(taskDefinitions=[definition("web"), definition("api")], services=services)
+
+    sandbox.given(request({}, {}))
+
+    def refuse_late(call):
+        if call.operation == "PutScalingPolicy":
+            has_fired = bounds(sandbox) == (0, 0)
+            raise AwsFault("ValidationException" if has_fired else "ConcurrentUpdateException", "No.")
+
+    sandbox.intercept(before=refuse_late)
+
+    result = sandbox.deploy(request({"scheduledActions": [NIGHT | {"schedule": "rate(1 minute)"}]}, {"cpu": 70}))
+
+    assert (result.outcome.is_green, bounds(sandbox), counts(sandbox)[0]) == (False, (2, 20), 2)
+
+
+def test_members_that_are_dropped_go_although_the_rest_has_caught_up_with_an_operator(sandbox):
+    sandbox.given(scaled(more={"scheduledActions": [NIGHT | {"timezone": "Europe/Oslo"}]}))
+    later = "cron(0 22 * * ? *)"
+    operator(sandbox).put_scheduled_action(**TARGET, ScheduledActionName="night", Schedule=later)
+
+    sandbox.given(scaled(more={"scheduledActions": [NIGHT | {"schedule": later}]}))
+
+    assert "Timezone" not in sandbox.scaling.actions("shop", "web")["night"]
+
+
+@pytest.mark.parametrize(("scaled_to", "asked", "expected"), [(0, 2, 2), (9, 2, 9), (9, 5, 5)])
+def test_once_scaling_is_pruned_the_count_is_never_left_below_the_requests(sandbox, scaled_to, asked, expected):
+    sandbox.given(scaled())
+    tune(sandbox, MinCapacity=scaled_to, MaxCapacity=scaled_to)
+
+    sandbox.given(web_stack(desiredCount=asked, options={"prune": True}))
+
+    assert (sandbox.scaling.targets(), sandbox.service()["desiredCount"]) == ([], expected)
+
+
+@pytest.mark.parametrize(("tag", "outcome"), [("v2", "SUCCEEDED"), ("bad", "ROLLED_BACK")])
+def test_a_replacement_restores_a_minimum_that_was_raised_after_the_plan(sandbox, tag, outcome):
+    sandbox.given(scaled(more={"cpu": 70}))
+    sandbox.ecs.add_instances("shop", 4)
+    sandbox.ecs.set_image("example/web:bad", "crash")
+    once(sandbox, "RegisterTaskDefinition", lambda: tune(sandbox, MinCapacity=6))
+
+    assert (sandbox.deploy(on_ec2(tag)).outcome, bounds(sandbox)) == (outcome, (6, 20))
+
+
+def test_a_replacement_does_not_destroy_scaling_that_came_after_the_plan(sandbox):
+    sandbox.given(web_stack())
+    sandbox.ecs.add_instances("shop", 4)
+    once(sandbox, "RegisterTaskDefinition", lambda: Scaling().create(sandbox, 50))
+
+    result = sandbox.deploy(on_ec2(is_scaled=False))
+
+    assert (codes(result.problems), Scaling().read(sandbox)) == (["ReplaceAutoscaled"], (50, {}))
+
+
+def test_unlisted_scaling_is_restored_after_a_replacement_that_was_cut_off(sandbox):
+    sandbox.given(scaled())
+    sandbox.ecs.add_instances("shop", 4)
+    tune(sandbox, MinCapacity=5)
+    arn = sandbox.send(on_ec2(is_scaled=False))
+    assert sandbox.until(lambda: not sandbox.scaling.targets())
+    sandbox.abort(arn)
+    sandbox.result(arn)
+
+    sandbox.given(on_ec2(is_scaled=False))
+
+    assert (bounds(sandbox), counts(sandbox)) == ((5, 20), (5, 5))
+
+
+def test_the_count_returns_although_aws_refuses_the_first_try_to_undo(sandbox):
+    sandbox.given(scaled(desiredCount=8))
+    refuse(sandbox, "PutScalingPolicy")
+    refuse(sandbox, "RegisterScalableTarget", after=1)
+
+    sandbox.deploy(scaled(most=3, more={"cpu": 70}, desiredCount=8))
+
+    assert (bounds(sandbox), counts(sandbox)[0]) == ((2, 20), 8)
+
+
+def test_a_death_between_two_saves_does_not_mislead_a_later_rollback(sandbox):
+    sandbox.given(scaled())
+    sandbox.given(scaled("v2"))
+    deaths = [Kill()]
+
+    def die(call):
+        is_state = call.operation == "PutObject" and call.params["Key"].startswith("stacks/")
+        if is_state and call.caller == "PutResources" and deaths:
+            raise deaths.pop()
+
+    sandbox.intercept(after=die)
+    refuse(sandbox, "PutScalingPolicy")
+    assert (sandbox.deploy(scaled("v3", more={"cpu": 70})).outcome, deaths) == ("ROLLED_BACK", [])
+
+    assert (sandbox.act("rollback").outcome, sandbox.images()) == ("SUCCEEDED", {"example/web:v1"})
