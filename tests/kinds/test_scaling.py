@@ -2,10 +2,10 @@
 
 import pytest
 
-from ebbtide_sandbox import AwsFault
+from ebbtide_sandbox import AwsFault, Kill
 from tests.driver import codes
 from tests.kinds.rows import TARGET, Scaling, refuse, tracking, writes
-from tests.stacks import behind, ec2_definition, ec2_service, web_stack
+from tests.stacks import NETWORK, behind, definition, ec2_definition, ec2_service, web_stack
 
 CONFIGURATION = "TargetTrackingScalingPolicyConfiguration"
 MEMORY = tracking("ECSServiceAverageMemoryUtilization", 80)
@@ -336,3 +336,71 @@ def test_a_service_that_a_teardown_cannot_delete_keeps_its_scaling(sandbox):
     assert (result.outcome, bounds(sandbox)) == ("BLOCKED", (2, 20))
     assert "scaling/web" not in [each.resource for each in result.changes]
     assert (sandbox.teardown().outcome, sandbox.scaling.targets()) == ("SUCCEEDED", [])
+
+
+def take_the_name_at(sandbox, is_time, count=1):
+    """From this call on the run is held up, while an operator deletes `web` and makes their own."""
+    ecs = sandbox.client("ecs")
+    theirs = {"taskDefinition": "web", "launchType": "FARGATE", "networkConfiguration": NETWORK, "desiredCount": count}
+
+    def take_the_name():
+        ecs.delete_service(cluster="shop", service="web", force=True)
+        sandbox.call_later(100, lambda: ecs.create_service(cluster="shop", serviceName="web", **theirs))
+
+    def hold_up(call):
+        if is_time(call):
+            stop()
+            sandbox.lambdas.throttle(200)
+            sandbox.call_later(1, take_the_name)
+            raise Kill
+
+    stop = sandbox.intercept(before=hold_up)
+
+
+def reads_after_the_plan(call):
+    return call.operation == "DescribeScalableTargets" and "PlanChanges" not in call.caller
+
+
+def test_scaling_is_not_put_on_a_service_that_someone_has_made_again(sandbox):
+    sandbox.given(scaled())
+    take_the_name_at(sandbox, reads_after_the_plan)
+    since = len(sandbox.calls)
+
+    result = sandbox.deploy(scaled("v2", least=3))
+
+    assert (codes(result.problems)[0], writes(sandbox, since), counts(sandbox)[0]) == ("NotOwned", [], 1)
+
+
+def test_an_undo_leaves_the_count_of_a_service_that_someone_has_made_again(sandbox):
+    sandbox.given(scaled())
+    take_the_name_at(sandbox, lambda call: call.operation == "PutScalingPolicy", count=3)
+
+    result = sandbox.deploy(scaled(least=3, more={"cpu": 70}))
+
+    assert (codes(result.problems)[0], sandbox.scaling.targets(), counts(sandbox)[0]) == ("NotOwned", [], 3)
+
+
+def test_an_undone_replacement_restores_no_scaling_on_a_service_that_someone_has_made_again(sandbox):
+    sandbox.given(scaled())
+    sandbox.ecs.add_instances("shop", 2)
+    take_the_name_at(sandbox, reads_after_the_plan)
+    since = len(sandbox.calls)
+
+    result = sandbox.deploy(
+        on_ec2()
+        | {"taskDefinitions": [definition(), ec2_definition("host")], "services": [ec2_service(taskDefinition="host")]}
+    )
+
+    assert (codes(result.problems)[0], writes(sandbox, since), counts(sandbox)[0]) == ("NotOwned", [], 1)
+
+
+def test_scaling_that_the_stack_owns_refuses_a_change_to_a_daemon_until_it_is_pruned(sandbox):
+    sandbox.given(scaled())
+    sandbox.ecs.add_instances("shop", 2)
+    request = on_ec2() | {"services": [ec2_service(schedulingStrategy="DAEMON", desiredCount=None)]}
+
+    refused = sandbox.deploy(request)
+
+    assert (refused.outcome, codes(refused.problems)) == ("REJECTED", ["ScalingConflict"])
+    sandbox.given(request | {"options": request["options"] | {"prune": True}})
+    assert sandbox.scaling.targets() == []

@@ -4,7 +4,7 @@ import math
 
 from ebbtide.aws import ecs
 from ebbtide.aws.calls import batches
-from ebbtide.decisions import live
+from ebbtide.decisions import live, ownership
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Rollout
 from ebbtide.resources import scaling
@@ -47,7 +47,9 @@ def restore_counts(run: Run) -> None:
     services = ecs.describe_services(run.cluster, [each.name for each, _ in pulled])
     for rollout, count in pulled:
         service = services.get(rollout.name)
-        if service and live.is_active(service) and service["desiredCount"] == count:
+        if not service or not ownership.is_own_service(service, run.state.services.get(rollout.name), run.owner):
+            continue
+        if live.is_active(service) and service["desiredCount"] == count:
             with run.working_on(rollout.resource):
                 found = scaling.describe(Place(run.cluster), rollout.name)
                 earlier = _within(rollout.unscaled_count or 0, found.settings if found else {})

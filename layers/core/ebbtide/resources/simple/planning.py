@@ -165,6 +165,10 @@ def _plan_unlisted(draft: Draft, plan: ResourcePlan, resource: str, is_replaced:
         is_used = not kind.ATTACHES_TO_SERVICE and name in kind.discover(draft.request.services, definitions)
         if not removal.keeps and (problem := _still_used(resource) if is_used else kind.obstacle(name, found)):
             draft.problems.append(problem)
+    elif is_replaced and _becomes_daemon(draft, name):
+        evidence = "The stack owns this, and would restore it on a DAEMON service, which has no count to scale."
+        remedy = "Deploy with `prune` to remove it."
+        draft.problems.append(Problem(code=Code.SCALING_CONFLICT, resource=resource, evidence=evidence, remedy=remedy))
     else:
         evidence = "The stack owns this, and the request no longer lists it. It stays as it is."
         remedy = "Deploy with `prune` to remove it, or list it again."
@@ -190,6 +194,11 @@ def _plan_restoration(draft: Draft, plan: ResourcePlan, resource: str, found: Fo
     )
     plan.works.append(work)
     draft.add(resource, _change(work, {}))
+
+
+def _becomes_daemon(draft: Draft, name: str) -> bool:
+    strategies = {each["serviceName"]: each.get("schedulingStrategy") for each in draft.request.services}
+    return strategies.get(name) == "DAEMON"
 
 
 def _still_used(resource: str) -> Problem:

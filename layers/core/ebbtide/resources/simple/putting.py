@@ -79,6 +79,8 @@ def read_before_replacement(run: Run, service: str) -> None:
 def _read(run: Run, work: ResourceWork) -> Found | None:
     with run.working_on(work.resource):
         found = kinds.describe(records.place_of(run), work.resource)
+        if found is None and records.is_service_lost(run, work.resource):
+            raise Failed(ownership.not_owned(f"service/{kinds.service_of(work.resource)}", was_owned=True))
     tagged = comparing.tagged_owner(found) if found else None
     is_as_planned = work.adopt and all(
         found and found.settings.get(name) == (work.found or {}).get(name) for name in comparing.OWNER_FIELDS

@@ -1,5 +1,7 @@
 """What the stack's record says of its simple resources, and how that is held against AWS."""
 
+from ebbtide.aws import ecs
+from ebbtide.decisions import live, ownership
 from ebbtide.model._resource_work import ResourceWork
 from ebbtide.model.base import Json
 from ebbtide.model.records import _OwnedResource
@@ -36,6 +38,19 @@ def claimant(run: Run, resource: str) -> str | None:
 
 def is_own(run: Run, resource: str, found: Found | None) -> bool:
     return found is not None and resource in run.state.resources and comparing.tagged_owner(found) == run.owner
+
+
+def is_service_lost(run: Run, resource: str) -> bool:
+    """Return whether someone else has since made a service of the name that the resource attaches to."""
+    name = kinds.service_of(resource)
+    service = ecs.describe_services(run.cluster, [name]).get(name) if name else None
+    if not name or not service or not live.is_active(service) or ownership.tagged_owner(service) == run.owner:
+        return False
+    # A read that lags may show an adopted service without its tags, or its predecessor.
+    created_at = run.state.services[name].created_at if name in run.state.services else None
+    return created_at is None or (
+        service["createdAt"] > created_at and not ownership.is_same_service(service, created_at)
+    )
 
 
 def record_for(run: Run, resource: str, found: Found | None) -> _OwnedResource | None:

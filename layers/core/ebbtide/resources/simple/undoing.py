@@ -67,7 +67,7 @@ def _undo(run: Run, work: ResourceWork, *, may_create: bool) -> None:
                 kind.delete(place, name)
     elif found and not work.is_created_again:
         _put_back(run, work, found)
-    elif work.is_replaced and may_create:
+    elif work.is_replaced and may_create and not records.is_service_lost(run, work.resource):
         work.is_created_again = True
         run.save()
         # It is created with the stack's tags, and an adoption that is undone loses them afterwards.
