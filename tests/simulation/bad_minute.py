@@ -1,10 +1,11 @@
-"""Passing faults of Lambda, ECS or Fargate, at any point of a good run, leave it green and serving."""
+"""Passing faults of Lambda, ECS, Fargate, autoscaling or Logs, at any point of a good run, leave it green."""
 
 from collections import Counter
 from functools import partial
 from random import Random
 
 from ebbtide_sandbox import AwsFault, LostReply
+from tests.simulation import kinds
 from tests.simulation.good_runs import CLUSTER, GoodRun, disturb_calls, draw_moment, throttle
 from tests.simulation.histories import upset_lambda
 from tests.simulation.invariants import is_write
@@ -21,7 +22,8 @@ def check(seed):
     random = Random(f"bad minute {seed}")
     faults = random.sample([_upset_lambda, _upset_ecs, _lag_reads, random.choice(_LAUNCH_FAULTS)], random.randint(1, 3))
     # ECS's circuit breaker counts every failed launch, and would rightly trip.
-    run = GoodRun(seed, may_use_breaker=not set(faults) & set(_LAUNCH_FAULTS))
+    run = GoodRun(seed, may_use_breaker=not set(faults) & set(_LAUNCH_FAULTS), has_kinds=seed % 2 == 1)
+    faults += [_upset_kinds] * run.has_kinds
     spans = run.rehearse()
     story = []
 
@@ -32,7 +34,7 @@ def check(seed):
         sent_at = sandbox.now
         sandbox.scenario.guard_duty_unpullable = random.random() < 0.3
         for fault in faults:
-            step, moment = draw_moment(random, _before_launches(spans) if fault in _LAUNCH_FAULTS else spans)
+            step, moment = draw_moment(random, _spans_for(fault, spans))
             sandbox.call_later(moment, partial(begin, fault, step))
         try:
             result = run.play()
@@ -52,13 +54,19 @@ def _check_nothing_changed(run, result, sent_at):
     migrations = [each for each in sandbox.ecs.tasks() if each["group"] == "family:migrate"]
     ran = sum(each.get("startedAt", 0) > sent_at for each in migrations)
     run.require(ran == (run.migrates and run.action != "rollback"), "a migration runs once", f"it ran {ran} times")
+    held = kinds.held(sandbox, CLUSTER, "/shop/")
+    run.require(held == run.rehearsed_kinds, "a bad minute changes nothing", f"{held}, not {run.rehearsed_kinds}")
     sandbox.advance(900)
     running = (each for each in sandbox.ecs.tasks() if each["lastStatus"] == "RUNNING")
     images = {container["image"] for each in running for container in each["containers"] if container["name"] == "app"}
     run.require(images == set(run.wanted.values()), "the release serves", images)
 
 
-def _before_launches(spans):
+def _spans_for(fault, spans):
+    if fault is _upset_kinds:
+        return {"its start": [(0, 0)]}
+    if fault not in _LAUNCH_FAULTS:
+        return spans
     return {step: spans[step] for step in ("PlanChanges", "RunTasks", "ApplyServices", "CheckRollout") if step in spans}
 
 
@@ -88,6 +96,39 @@ def _upset_ecs(run, random):
     fault = random.choice([throttle, err, wrap_throttling, lose_replies, stall])
     disturb_calls(sandbox, seconds, **{"after" if fault in (lose_replies, stall) else "before": fault})
     return f"ECS: {fault.__name__} for {seconds} s"
+
+
+def _upset_kinds(run, random):
+    """Their calls are few, so the fault waits for the first of one operation."""
+    sandbox = run.sandbox
+
+    def err(_):
+        raise AwsFault("InternalServiceException", "Try again later.", 500)
+
+    def collide(call):
+        if is_write(call):
+            code = "OperationAbortedException" if call.service == "logs" else "ConcurrentUpdateException"
+            raise AwsFault(code, "Another update is in progress.")
+
+    def lose_replies(call):
+        if is_write(call):
+            raise LostReply
+
+    seconds = random.choice([5, 60, 120])
+    fault = random.choice([throttle, err, collide, lose_replies])
+    writes = [each for each in run.kind_operations if not each.startswith(("Describe", "List"))]
+    operation = random.choice([*run.kind_operations, *writes * 3] or [None])
+
+    def begin(call):
+        if call.service in kinds.APIS and call.operation == operation:
+            stop()
+            disturb_calls(sandbox, seconds, apis=kinds.APIS, **{"after" if fault is lose_replies else "before": fault})
+            if fault is not lose_replies:  # An interceptor that is added now misses this call.
+                fault(call)
+
+    stop = sandbox.intercept(before=begin)
+    sandbox.scaling.lag(lag := random.choice([0, 0, 30]))
+    return f"autoscaling and Logs: {fault.__name__} for {seconds} s from {operation}, and new targets lag by {lag} s"
 
 
 def _lag_reads(run, random):

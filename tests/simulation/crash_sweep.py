@@ -1,11 +1,22 @@
 """Kill the function just before, and just after, each AWS write of a run. The run must end as if nothing happened."""
 
+from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 from ebbtide_sandbox import Kill
 from tests.driver import Driver, codes
+from tests.simulation import kinds
 from tests.simulation.invariants import SECRET, Violation, Watch, is_write
-from tests.stacks import definition, ec2_definition, ec2_service, service, stack, task
+from tests.stacks import definition, ec2_definition, ec2_service, service, stack, task, web_stack
+
+
+class Job(NamedTuple):
+    earlier: dict | None
+    request: dict
+    outcome: str
+    meddle: Callable | None = None
+    """What happens between the two requests."""
 
 
 def _shop(tag, **web):
@@ -23,6 +34,35 @@ def _agent(**fields):
     return stack(taskDefinitions=[ec2_definition()], services=[ec2_service(**fields)], options={"allowReplace": True})
 
 
+def _owning(tag, scaling, days=7, *, is_on_ec2=False):
+    """`web` with this scaling, one log group to keep and one to delete."""
+    request = web_stack(tag, scaling=scaling, options={"allowReplace": is_on_ec2})
+    if is_on_ec2:
+        request |= {"taskDefinitions": [ec2_definition("web", tag)], "services": [ec2_service(scaling=scaling)]}
+    kept = {"logGroupName": "/logs/kept", "retentionInDays": days, "tags": {f"days-{days}": "yes"}}
+    return request | {"logGroups": [kept, {"logGroupName": "/logs/deleted", "onTeardown": "delete"}]}
+
+
+def _tune(sandbox):
+    for tuning in kinds.TUNINGS:
+        kinds.tune(sandbox, "shop", "web", tuning)
+    sandbox.advance(120)
+
+
+def _refuse(sandbox):
+    kinds.refuse_action(sandbox, "sale")
+
+
+_SCALING = {"minCapacity": 2, "maxCapacity": 6, "cpu": 70, "scheduledActions": [kinds.scheduled("peak")]}
+_RESCALED = {
+    "minCapacity": 3,
+    "maxCapacity": 8,
+    "memory": 60,
+    "tags": {"team": "a"},
+    "scheduledActions": [kinds.scheduled("peak", timezone="Europe/Oslo"), kinds.scheduled("sale")],
+}
+_OWNING = _owning("v1", _SCALING)
+_TEARDOWN = {"action": "teardown", "stack": "shop", "options": {"releaseInstances": True}}
 _TUNED = {
     "desiredCount": 3,
     "tags": [{"key": "team", "value": "a"}],
@@ -30,16 +70,29 @@ _TUNED = {
 }
 
 JOBS = {
-    "create": (None, _shop("v1"), "SUCCEEDED"),
-    "update": (_shop("v1"), _shop("v2", **_TUNED), "SUCCEEDED"),
-    "failing-update": (_shop("v1"), _shop("missing", **_TUNED), "ROLLED_BACK"),
-    "replacement": (_agent(), _agent(schedulingStrategy="DAEMON", desiredCount=None), "SUCCEEDED"),
-    "teardown": (_shop("v1"), {"action": "teardown", "stack": "shop"}, "SUCCEEDED"),
+    "create": Job(None, _shop("v1"), "SUCCEEDED"),
+    "update": Job(_shop("v1"), _shop("v2", **_TUNED), "SUCCEEDED"),
+    "failing-update": Job(_shop("v1"), _shop("missing", **_TUNED), "ROLLED_BACK"),
+    "replacement": Job(_agent(), _agent(schedulingStrategy="DAEMON", desiredCount=None), "SUCCEEDED"),
+    "teardown": Job(_shop("v1"), _TEARDOWN, "SUCCEEDED"),
 }
+KIND_JOBS = {
+    "kinds-create": Job(None, _OWNING, "SUCCEEDED"),
+    "kinds-update": Job(_OWNING, _owning("v2", _RESCALED, 30), "SUCCEEDED"),
+    "kinds-late-failure": Job(_OWNING, _owning("v2", _RESCALED, 30), "ROLLED_BACK", _refuse),
+    "kinds-replacement": Job(_OWNING, _owning("v2", _SCALING, is_on_ec2=True), "SUCCEEDED", _tune),
+    "kinds-failing-replacement": Job(_OWNING, _owning("missing", _SCALING, is_on_ec2=True), "ROLLED_BACK", _tune),
+    "kinds-prune": Job(_OWNING, web_stack(options={"prune": True}), "SUCCEEDED"),
+    "kinds-disown": Job(_OWNING, {"action": "disown", "stack": "shop"}, "SUCCEEDED"),
+    "kinds-teardown": Job(_OWNING, _TEARDOWN, "SUCCEEDED"),
+}
+JOBS |= KIND_JOBS
 
 
-def crash_points(job):
-    return [(index, moment) for index in range(_undisturbed(job)[1]) for moment in ("before", "after")]
+def crash_points(job, apis=None):
+    """Return every point, or only those at writes to these APIs."""
+    indexes = [index for index, api in enumerate(_undisturbed(job)[1]) if apis is None or api in apis]
+    return [(index, moment) for index in indexes for moment in ("before", "after")]
 
 
 def check_crash(job, index, moment):
@@ -53,12 +106,12 @@ def check_crash(job, index, moment):
 @cache
 def _undisturbed(job):
     ending, writes, _ = _run(job, None, "before")
-    assert ending["outcome"] == JOBS[job][2], ending
+    assert ending["outcome"] == JOBS[job].outcome, ending
     return ending, writes
 
 
 def _run(job, index, moment):
-    earlier, request, _ = JOBS[job]
+    earlier, request, _, meddle = JOBS[job]
     writes, killed = [], []
 
     def count_and_kill(call):
@@ -72,25 +125,30 @@ def _run(job, index, moment):
         watch = Watch(sandbox)
         sandbox.intercept(before=watch.check_target)
         if earlier:
-            sandbox.given(earlier)
+            watch.requests["earlier"] = earlier
+            sandbox.given(earlier | {"requestId": "earlier"})
             sandbox.advance(10)
+        if meddle:
+            meddle(sandbox)
+        before = kinds.held(sandbox, "shop", "/logs/")
         watch.requests["swept"] = request
         stop = sandbox.intercept(**{moment: count_and_kill})
-        result = sandbox.deploy(request | {"requestId": "swept", "options": _options(request)})
+        result = sandbox.deploy(request | {"requestId": "swept"})
         stop()
         sandbox.advance(60)
         ending = {"outcome": result.outcome, "problems": codes(result.problems), "ecs": _ecs_state(sandbox)}
-        if request.get("action") != "teardown":
-            repeat = sandbox.deploy(earlier if result.outcome == "ROLLED_BACK" else request)
+        ending["kinds"] = kinds.held(sandbox, "shop", "/logs/")
+        ending["released"] = sorted(each.id for each in result.released if each.type == "logGroup")
+        if (meddle is _tune or result.outcome == "ROLLED_BACK") and ending["kinds"] != before:
+            raise Violation("scaling and groups are restored", f"{killed}: {ending['kinds']} instead of {before}")
+        if "action" not in request:
+            watch.requests["repeat"] = earlier if result.outcome == "ROLLED_BACK" else request
+            repeat = sandbox.deploy(watch.requests["repeat"] | {"requestId": "repeat"})
             ending["repeat"] = repeat.outcome, [change.resource for change in repeat.changes]
             sandbox.teardown(releaseInstances=True)
         watch.check_quiet()
         watch.check_nothing_owned(["shop"])
-    return ending, len(writes), killed[0] if killed else None
-
-
-def _options(request):
-    return {"releaseInstances": True} if request.get("action") == "teardown" else request["options"]
+    return ending, [call.service for call in writes], killed[0] if killed else None
 
 
 def _ecs_state(sandbox):

@@ -1,12 +1,21 @@
-"""Undo is exact: after A and a failing B, and after A, B and a rollback, ECS holds what it held after A."""
+"""Undo is exact: after A and a failing B, and after A, B and a rollback, AWS holds what it held after A."""
 
 import copy
 from collections import Counter
 from random import Random
 
 from tests.driver import codes
-from tests.generated_changes import generated_change
-from tests.simulation.holdings import account, differences, holdings, unnamed, with_options
+from tests.simulation import kinds
+from tests.simulation.holdings import (
+    account,
+    differences,
+    holdings,
+    two_requests,
+    unnamed,
+    with_options,
+    without_leftovers,
+    without_scalers_counts,
+)
 from tests.simulation.invariants import Violation
 from tests.stacks import definition, service
 
@@ -20,11 +29,13 @@ def check(seed):
 
 def check_failure(seed):
     random = Random(seed)
-    first, second = generated_change(random)
+    first, second = two_requests(seed, random)
     with account() as sandbox:
         sandbox.given(first)
         before = holdings(sandbox, "shop")
-        result = sandbox.deploy(with_options(_failing(random, first, second), allowReplace=True))
+        is_late = seed % 4 == 1 and any("scaling" in each for each in second["services"])
+        failing = _failing_late(sandbox, second) if is_late else _failing(random, first, second)
+        result = sandbox.deploy(with_options(failing, allowReplace=True))
         if result.outcome.is_green or "RollbackFailed" in codes(result.problems):
             raise Violation(NAME, f"the failing deploy ended {result.outcome}: {result.problems}")
         _compare(sandbox, first, before, result)
@@ -32,7 +43,7 @@ def check_failure(seed):
 
 
 def check_rollback(seed):
-    first, second = generated_change(Random(seed))
+    first, second = two_requests(seed, Random(seed))
     with account() as sandbox:
         sandbox.given(first)
         before = holdings(sandbox, "shop")
@@ -43,8 +54,17 @@ def check_rollback(seed):
             result = sandbox.act("rollback", allowReplace=True)
         if result.outcome != "SUCCEEDED":
             raise Violation(NAME, f"the rollback ended {result.outcome}: {result.problems}")
-        _compare(sandbox, first, before, result)
+        _compare(sandbox, first, before, result, scaled_by=(first, second))
         return Counter([result.outcome.value])
+
+
+def _failing_late(sandbox, request):
+    """AWS refuses the last write to the last scaling, once every rollout has succeeded."""
+    request = copy.deepcopy(request)
+    *_, scaling = (each["scaling"] for each in request["services"] if "scaling" in each)
+    scaling.setdefault("scheduledActions", []).append(kinds.scheduled("refused"))
+    kinds.refuse_action(sandbox, "refused")
+    return request
 
 
 def _failing(random, earlier, request):
@@ -63,9 +83,9 @@ def _failing(random, earlier, request):
     return request
 
 
-def _compare(sandbox, first, before, result):
+def _compare(sandbox, first, before, result, scaled_by=()):
     after = {key: value for key, value in holdings(sandbox, "shop").items() if key[0] != "task-definition/last"}
-    found = differences(before, after)
+    found = without_scalers_counts(without_leftovers(differences(before, after), before, result.warnings), *scaled_by)
     # Only a new task can get other tags, and they are not worth a restart. So those may be named instead.
     # So may a count that the target of a requested rollback does not name, which is never reset.
     recounted = {resource for resource, field in found if field == "desiredCount" and result.action == "rollback"}

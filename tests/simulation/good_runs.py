@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ebbtide_sandbox import AwsFault
 from tests.driver import Driver
+from tests.simulation import kinds
 from tests.simulation.invariants import Violation
 from tests.stacks import (
     ACCOUNT,
@@ -54,9 +55,10 @@ class Shown(NamedTuple):
 class GoodRun:
     """`web` and `api` change, `steady` does not, and `old` is pruned."""
 
-    def __init__(self, seed, *, may_use_breaker=True):
+    def __init__(self, seed, *, may_use_breaker=True, has_kinds=False):
         random = Random(f"run {seed}")
         self.seed = seed
+        self.has_kinds = has_kinds
         self.action = random.choice(["create", "update", "update", "update", "rollback"])
         self.names = ["web", *random.sample(["api", "steady"], random.randint(0, 2))]
         self.capacities = {name: random.choice(CAPACITIES) for name in [*self.names, "old"]}
@@ -91,8 +93,13 @@ class GoodRun:
         with self.prepared() as sandbox:
             sent_at = sandbox.now
             since = len(sandbox.invocations)
+            first_call = len(sandbox.calls)
             result = self.play()
             self.require(result.outcome == "SUCCEEDED", "an undisturbed run succeeds", result.problems)
+            self.rehearsed_kinds = kinds.held(sandbox, CLUSTER, "/shop/")
+            self.kind_operations = sorted(
+                {call.operation for call in sandbox.calls[first_call:] if call.service in kinds.APIS}
+            )
             steps = [each for each in sandbox.invocations[since:] if each.function not in _BYSTANDERS]
         spans = defaultdict(list)
         ends = [*(step.time for step in steps[1:]), self.stored_at]
@@ -195,6 +202,8 @@ class GoodRun:
         if self.migrates and is_wanted:
             request["taskDefinitions"].append(definition("migrate", tag))
             request["tasks"] = [task()]
+        if self.has_kinds:
+            request = kinds.with_kinds(Random(f"kinds {self.seed} {tag}"), request, ["/shop/app", "/shop/audit"])
         return request
 
     def _draw_service(self, random, name, may_use_breaker):
@@ -223,13 +232,13 @@ def draw_moment(random, spans):
     return step, random.uniform(begin, end)
 
 
-def disturb_calls(sandbox, seconds, before=None, after=None):
-    """For a while, pass the functions' calls to ECS through these interceptors."""
+def disturb_calls(sandbox, seconds, before=None, after=None, apis=("ecs",)):
+    """For a while, pass the functions' calls to these APIs through these interceptors."""
 
-    def only_ecs(interceptor):
-        return interceptor and (lambda call: call.service == "ecs" and call.caller != "client" and interceptor(call))
+    def only_these(interceptor):
+        return interceptor and (lambda call: call.service in apis and call.caller != "client" and interceptor(call))
 
-    sandbox.call_later(seconds, sandbox.intercept(only_ecs(before), only_ecs(after)))
+    sandbox.call_later(seconds, sandbox.intercept(only_these(before), only_these(after)))
 
 
 def throttle(_):

@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from random import Random
 
 from botocore.exceptions import ClientError
@@ -10,6 +11,7 @@ from botocore.exceptions import ClientError
 from ebbtide_sandbox import AwsFault, Kill, LostReply
 from ebbtide_sandbox.scenario import Switches
 from tests.driver import Driver, codes
+from tests.simulation import kinds
 from tests.simulation.invariants import BAD_TAGS, SECRET, Watch, is_write
 from tests.stacks import BREAKER, NETWORK, definition, service, stack, task
 
@@ -63,13 +65,15 @@ def upset_lambda(sandbox, random):
 
 
 class History:
-    def __init__(self, seed, weights=None):
+    def __init__(self, seed, weights=None, kinds_rate=None):
         self.weights = weights or WEIGHTS
         self.seed, self.random, self.faults = seed, Random(seed), Random(f"faults {seed}")
         self.staleness = self.random.choice([0, 0, 3, 10, 60])
         self.fault_rate = self.random.choice([0, 0.005, 0.02])
         self.lambda_fault_rate = self.faults.choice([0, 0.2, 0.5])
         self.story, self.aborted = [], []
+        self.kinds = Random(f"kinds {seed}")
+        self.kinds_rate = self.kinds.choice([0, 0.6, 0.9, 0.9]) if kinds_rate is None else kinds_rate
 
     def run(self):
         random = self.random
@@ -86,6 +90,7 @@ class History:
             self.sandbox, self.watch = sandbox, Watch(sandbox, self.staleness)
             self.ecs = sandbox.client("ecs")
             self.ecs.create_cluster(clusterName="shared")
+            sandbox.client("logs").create_log_group(logGroupName="/logs/by-hand")
             self.foreign_revision = self._register("web", "by-hand")
             sandbox.ecs.set_image("example/job:*", "long-running")
             job = {"taskDefinition": self._register("job", "v1"), "networkConfiguration": NETWORK}
@@ -95,7 +100,10 @@ class History:
             stacks = random.choice([["own"], ["left", "right"], ["own", "own", "left", "left", "right"]])
             for _ in range(ACTIONS):
                 [action] = random.choices(list(self.weights), self.weights.values())
-                getattr(self, action)(random.choice(stacks))
+                name = random.choice(stacks)
+                getattr(self, action)(name)
+                if self.kinds.random() < self.kinds_rate / 2:
+                    sandbox.call_later(self.kinds.choice([0, 5, 30, 120]), partial(self._tune, name))
                 pause = random.choice([0, 1, 8, 30, 70, 150, 300])
                 if self.faults.random() < self.lambda_fault_rate:
                     sandbox.call_later(self.faults.uniform(0, min(pause, 60)), self._upset_lambda)
@@ -141,8 +149,9 @@ class History:
                     raise Kill
 
     def _after_call(self, call):
-        # ECS's writes are few and the least forgiving, so they get more than their share.
-        if is_write(call) and self.faults.random() < self.fault_rate * (5 if call.service == "ecs" else 1):
+        # Writes to what a stack owns are few and the least forgiving, so they get more than their share.
+        share = 5 if call.service in ("ecs", *kinds.APIS) else 1
+        if is_write(call) and self.faults.random() < self.fault_rate * share:
             raise self.faults.choice([LostReply, Kill])
 
     def _send(self, request):
@@ -182,6 +191,10 @@ class History:
         if random.random() < 0.3:
             request["taskDefinitions"].append(definition("migrate", self._tag().replace("unhealthy", "v1")))
             request["tasks"] = [task()]
+        if self.kinds.random() < self.kinds_rate:
+            groups = [f"/logs/{name}", *self.kinds.choice([[], [], [], ["/logs/common"], ["/logs/common"]])]
+            groups += ["/logs/by-hand"] * (self.kinds.random() < (0.5 if "adopt" in options else 0.05))
+            request = kinds.with_kinds(self.kinds, request, groups, (kinds.NEW_YEAR, "rate(5 minutes)"))
         self._send(request | ({} if name == "own" else {"cluster": CLUSTERS[name]}))
 
     def deploy_again(self, name):
@@ -253,6 +266,13 @@ class History:
                 self.ecs.create_service(
                     cluster=cluster, serviceName=target, taskDefinition=self.foreign_revision, **settings
                 )
+
+    def _tune(self, name):
+        cluster, target, tuning = CLUSTERS[name], self.kinds.choice(SERVICES), self.kinds.choice(kinds.TUNINGS)
+        # Scaling of the operator's own refuses every later request that has any, so it is rare.
+        if self.sandbox.scaling.target(cluster, target) or self.kinds.random() < 0.1:
+            self._tell(f"operator: {tuning} {cluster}/{target}")
+            kinds.tune(self.sandbox, cluster, target, tuning, self.kinds.choice(kinds.TUNED["MinCapacity"]))
 
     def _register(self, family, tag):
         return self.ecs.register_task_definition(**definition(family, tag))["taskDefinition"]["taskDefinitionArn"]

@@ -1,10 +1,12 @@
-"""What the ECS model holds of a stack, read without Ebbtide's records or its way of comparing."""
+"""What AWS holds of a stack, read without Ebbtide's records or its way of comparing."""
 
 import re
 from contextlib import contextmanager
+from random import Random
 
 from tests.driver import Driver
-from tests.generated_changes import GROUP_PROVIDER, service_shapes
+from tests.generated_changes import GROUP_PROVIDER, generated_change, service_shapes
+from tests.simulation import kinds
 from tests.stacks import ACCOUNT
 
 _ORDERED = ("command", "entryPoint", "placementStrategy")
@@ -25,6 +27,15 @@ def account():
         yield sandbox
 
 
+def two_requests(seed, random):
+    """Those of an odd seed have scaling and log groups too."""
+    requests = generated_change(random)
+    if seed % 2 == 0:
+        return requests
+    own = Random(f"kinds {seed}")
+    return [kinds.with_kinds(own, each, ["/shop/app", "/shop/audit"]) for each in requests]
+
+
 def with_options(request, **options):
     return request | {"options": request["options"] | options}
 
@@ -42,12 +53,31 @@ def holdings(sandbox, cluster):
             held |= {(resource, field): value for field, value in _service(ecs, cluster, service).items()}
     for family in ecs.peek("ListTaskDefinitionFamilies", {"status": "ACTIVE"})["families"]:
         held |= {(f"task-definition/{family}", field): value for field, value in _definition(ecs, family).items()}
+    of_kinds = kinds.held(sandbox, cluster, f"/{cluster}/").items()
+    held |= {(resource.replace(f"//{cluster}/", "//shop/"), field): value for (resource, field), value in of_kinds}
     return {key: plain for key, value in held.items() if not _is_off(plain := _plain(value, key[1]))}
 
 
 def differences(expected, actual):
     keys = sorted(expected.keys() | actual.keys())
     return {key: (expected.get(key), actual.get(key)) for key in keys if expected.get(key) != actual.get(key)}
+
+
+def without_scalers_counts(found, *requests):
+    """The count of a service that has scaling is the scaler's. A service without tasks shows none of their fields."""
+    scaled = {f"service/{each['serviceName']}" for one in requests for each in one["services"] if "scaling" in each}
+
+    def is_count(field, values):
+        return field in ("desiredCount", "tasks.count") or (field.startswith("tasks.") and None in values)
+
+    return {key: values for key, values in found.items() if not (key[0] in scaled and is_count(key[1], values))}
+
+
+def without_leftovers(found, expected, warnings):
+    """Scaling or a log group that only the other request has may stay, if a warning says so."""
+    named = {each.resource for each in warnings if each.code in ("NoLongerListed", "NotUndone")}
+    left = {each for each in named if each.startswith(("scaling/", "log-group/"))} - {key[0] for key in expected}
+    return {key: values for key, values in found.items() if key[0] not in left}
 
 
 def unnamed(found, warnings):

@@ -5,6 +5,8 @@ import re
 from collections import Counter, defaultdict
 
 from ebbtide.model.result import Result
+from tests.simulation.kind_invariants import KindWatch
+from tests.simulation.kinds import APIS
 
 SECRET = "s3cr3t-environment-value"
 BAD_TAGS = ("missing", "crash", "oom", "unhealthy")
@@ -38,6 +40,7 @@ class Watch:
         self._known_tasks, self._migrations = set(), Counter()
         self._results = {}
         self._before_operator = defaultdict(list)
+        self._kinds = KindWatch(sandbox, self.requests, self._require)
         sandbox.intercept(before=self._before, after=self._after)
 
     def note_operator(self, cluster, name):
@@ -76,7 +79,9 @@ class Watch:
         left += [each["taskDefinitionArn"] for each in ecs.task_definitions() if owner_of(each)]
         left += [name for name in ecs.active_clusters() if owner_of(self._cluster(name))]
         left += [task["taskArn"] for task in self._one_off_tasks() if task["lastStatus"] != "STOPPED"]
-        left += [f"claim {name}" for cluster in clusters for name in self.sandbox.store.claims.in_cluster(cluster)]
+        left += self._kinds.owned()
+        scopes = [*clusters, "region:logs"]
+        left += [f"claim {name}" for scope in scopes for name in self.sandbox.store.claims.in_cluster(scope)]
         self._require(not left, "a last teardown leaves nothing", left)
         self.raise_first()
 
@@ -88,6 +93,7 @@ class Watch:
             self._run_of_activity[activity] = journal[1]
 
     def _after(self, call):
+        self._kinds.note_call(call)
         if call.error or call.caller == "client":
             return
         key = call.params.get("Key", "") if (call.service, call.operation) == ("s3", "PutObject") else ""
@@ -95,8 +101,9 @@ class Watch:
             self._require_no_secret(call.params["Body"].decode(), key)
         if key.endswith("/result.json"):
             self._check_result(Result.model_validate_json(call.params["Body"]))
-        if key.startswith("stacks/") or (call.service == "ecs" and is_write(call)):
+        if key.startswith("stacks/") or (call.service in ("ecs", *APIS) and is_write(call)):
             run = self._current_run()
+            self._kinds.note_run(run)
             writers = self._writers[run.stack]
             self._require(run.run_id not in writers[:-1], "one writer", f"{run.run_id} wrote after {writers[-1:]}")
             writers += [] if run.run_id in writers else [run.run_id]
@@ -107,6 +114,8 @@ class Watch:
 
     def check_target(self, call):
         """For a `before` hook that runs after any injected delay."""
+        if call.service in APIS and is_write(call):
+            self._kinds.check_write(call, self._current_run())
         if call.service != "ecs" or not is_write(call) or (target := self._target(call.params)) is None:
             return
         run = self._current_run()
@@ -142,6 +151,7 @@ class Watch:
         if result.outcome not in ("SUCCEEDED", "UNCHANGED"):
             return
         self._check_order(result, request)
+        self._check_kinds(result)
         if result.action == "teardown":
             left = [each["serviceArn"] for each in self.sandbox.ecs.services() if owner_of(each) == result.stack]
             left += [
@@ -156,6 +166,13 @@ class Watch:
             cluster = self.sandbox.store.documents.journal(result.run_id).cluster
             for name, image in self._promised(result, request).items():
                 self._check_serving(result, cluster, name, image)
+
+    def _check_kinds(self, result):
+        if result.action in ("deploy", "teardown", "disown"):
+            journal = self.sandbox.store.documents.journal(result.run_id)
+            self._kinds.note_run(journal.run)
+            cluster = journal.cluster
+            self._kinds.check_green(result, cluster, lambda name: len(self._moments(result, cluster, name)) > 1)
 
     def _check_order(self, result, request):
         """`sent` holds when each request was first sent."""

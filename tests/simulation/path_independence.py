@@ -7,8 +7,16 @@ from collections import Counter
 from random import Random
 
 from tests.driver import codes
-from tests.generated_changes import generated_change
-from tests.simulation.holdings import account, differences, holdings, unnamed, with_options
+from tests.simulation.holdings import (
+    account,
+    differences,
+    holdings,
+    two_requests,
+    unnamed,
+    with_options,
+    without_leftovers,
+    without_scalers_counts,
+)
 from tests.simulation.invariants import Violation
 
 NAME = "the path does not matter"
@@ -16,7 +24,7 @@ NAME = "the path does not matter"
 
 def check(seed):
     """Raise Violation, or return how the second request ended."""
-    first, second = generated_change(Random(seed))
+    first, second = two_requests(seed, Random(seed))
     with account() as sandbox:
         sandbox.given(first)
         plan = sandbox.deploy(with_options(second, dryRun=True))
@@ -32,7 +40,16 @@ def check(seed):
         if again := sandbox.deploy(with_options(second, dryRun=True)).changes:
             raise Violation(NAME, f"the same request would change more: {again}")
 
-        sandbox.given(second | {"stack": "fresh", "cluster": second["cluster"] | {"clusterName": "fresh"}})
-        if found := unnamed(differences(holdings(sandbox, "fresh"), after_both), plan.warnings):
+        sandbox.given(_elsewhere(second))
+        alone = holdings(sandbox, "fresh")
+        found = without_leftovers(differences(alone, after_both), alone, plan.warnings)
+        if found := unnamed(without_scalers_counts(found, first, second), plan.warnings):
             raise Violation(NAME, f"(alone, after the first request) {found}")
         return Counter([result.outcome.value])
+
+
+def _elsewhere(request):
+    moved = request | {"stack": "fresh", "cluster": request["cluster"] | {"clusterName": "fresh"}}
+    groups = request.get("logGroups", [])
+    renamed = [each | {"logGroupName": each["logGroupName"].replace("/shop/", "/fresh/")} for each in groups]
+    return moved | {"logGroups": renamed}

@@ -7,6 +7,7 @@ from random import Random
 from ebbtide.model.result import Result
 from tests.driver import Driver
 from tests.simulation.invariants import Violation
+from tests.simulation.kinds import TRACKING
 from tests.stacks import definition, service, stack
 
 SERVICES = ("web", "worker")
@@ -14,7 +15,7 @@ ACTIONS = 11
 
 
 class Model:
-    """A release is a dict from each service to its image's tag."""
+    """A release is a dict from each service to its image's tag, or to `TAG@TARGET` if it has scaling."""
 
     def __init__(self):
         self.releases = []  # With the deploy that made each, if one did, and the services that it was about.
@@ -66,12 +67,13 @@ class Sent:
 
 def check(seed):
     random = Random(seed)
+    targets = Random(f"kinds {seed}") if seed % 2 else None
     with Driver({"callSeconds": random.choice([0, 0.02]), "coldStartSeconds": random.choice([0, 1])}) as sandbox:
         history = []
         sandbox.intercept(after=lambda call: _note_ending(sandbox, history, call))
         sandbox.deliveries.messages(delay=random.choice([0, 0, 12]))
         for index in range(ACTIONS):
-            request, tags = _next_request(random, is_first=index == 0)
+            request, tags = _next_request(random, targets, is_first=index == 0)
             history.append(Sent(sandbox.now + 0.002, request, tags))
             sandbox.send(request | {"requestId": str(index)})
             gap = random.choice([0.5, 3, 10, 27, None, None, None])
@@ -91,7 +93,7 @@ def check(seed):
     return Counter(str(each.outcome) for each in history)
 
 
-def _next_request(random, *, is_first):
+def _next_request(random, targets, *, is_first):
     kind = "whole" if is_first else random.choice(["whole", "whole", "images", "images", "all", "all", "only", "only"])
     if kind in ("all", "only"):
         only = {"only": random.choice([["web"], ["worker"], ["web", "worker"]])} if kind == "only" else {}
@@ -104,6 +106,9 @@ def _next_request(random, *, is_first):
         return {"stack": "shop", "images": images, "options": options}, tags
     definitions = [definition(name, tag) for name, tag in tags.items()]
     services = [service(name, desiredCount=1) for name in SERVICES]
+    for entry in services if targets else ():
+        entry["scaling"] = {"minCapacity": 1, "maxCapacity": 6, "cpu": targets.choice([50, 70])}
+        tags[entry["serviceName"]] += f"@{entry['scaling']['cpu']}"
     return stack(options=options, taskDefinitions=definitions, services=services), tags
 
 
@@ -119,6 +124,10 @@ def _note_ending(sandbox, history, call):
         )
         sent.held[name] = described["taskDefinition"]["containerDefinitions"][0]["image"].rpartition(":")[2]
         sent.serving[name] = "+".join(sorted(image.rpartition(":")[2] for image in sandbox.images(name)))
+        if policy := sandbox.scaling.policies("shop", name).get("cpu"):
+            target = f"@{policy[TRACKING]['TargetValue']:.0f}"
+            sent.held[name] += target
+            sent.serving[name] += target
 
 
 def _compare(history):
@@ -131,7 +140,7 @@ def _compare(history):
         running = max(ended, key=lambda each: each.ended_at).held if ended else {}
         is_green = sent.outcome in ("SUCCEEDED", "UNCHANGED")
         if sent.tags:
-            wanted = current | sent.tags
+            wanted = current | {name: _with_target(tag, current.get(name, "")) for name, tag in sent.tags.items()}
             sent.changes = {name for name, tag in wanted.items() if {current.get(name), running.get(name)} != {tag}}
             _require(not is_green or sent.serving == wanted, f"request {index} must leave {wanted}")
             if is_green:
@@ -151,6 +160,11 @@ def _compare(history):
             _require(sent.outcome == "REJECTED" and (wanted is None or others), f"request {index} must leave {wanted}")
     for index, sent in enumerate(history):
         _require(sent.outcome != "CANCELLED" or sent in cancellers, f"a refused rollback cancelled request {index}")
+
+
+def _with_target(tag, current):
+    """An `images` request leaves the scaling as it is."""
+    return tag if "@" in tag else tag + "".join(current.partition("@")[1:])
 
 
 def _require(holds, detail):

@@ -6,15 +6,21 @@ import pytest
 
 from ebbtide.decisions import live, ownership, verdict
 from ebbtide.runtime.run import Run
-from tests.simulation.crash_sweep import JOBS, check_crash, crash_points
+from tests.simulation.crash_sweep import JOBS, KIND_JOBS, check_crash, crash_points
 from tests.simulation.histories import History, simulate
 from tests.simulation.invariants import Violation
+from tests.simulation.kinds import APIS
 
 
-@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("job", [job for job in JOBS if job not in KIND_JOBS])
 def test_a_crash_at_a_write_changes_neither_the_outcome_nor_ecs(job):
     for point in Random(job).sample(crash_points(job), 3):
         check_crash(job, *point)
+
+
+@pytest.mark.parametrize("job", KIND_JOBS)
+def test_a_crash_at_a_write_to_scaling_or_a_log_group_changes_nothing(job):
+    check_crash(job, *Random(job).choice(crash_points(job, APIS)))
 
 
 @pytest.mark.parametrize("seed", [*range(7), 155])
