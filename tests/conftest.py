@@ -1,4 +1,8 @@
+import gc
 import os
+
+# Each full collection walks botocore's and moto's many long-lived objects.
+gc.set_threshold(20_000)
 
 # Set before anything imports boto3, so that no test can find real credentials or a real endpoint.
 for name in [name for name in os.environ if name.startswith("AWS_")]:
