@@ -25,9 +25,9 @@ def test_each_field_ends_as_the_rule_says_and_a_repeat_changes_nothing(is_going_
         result = after(live, changes_for(desired, applied, live, standing))
 
         for name in ("min", "a", "b"):
-            is_tuned = name in TUNED and name in applied and live.get(name) != applied[name]
+            is_tuned = name in TUNED and live.get(name) != applied.get(name)
             stays = name not in desired | applied or (
-                is_tuned and (is_going_back or desired.get(name) == applied[name])
+                is_tuned and (is_going_back or desired.get(name) == applied.get(name))
             )
             assert result.get(name) == (live if stays else desired).get(name)
         assert changes_for(desired, desired, result, TUNED) == {}

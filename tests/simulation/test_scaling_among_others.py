@@ -193,3 +193,80 @@ def test_a_death_between_two_saves_does_not_mislead_a_later_rollback(sandbox):
     assert (sandbox.deploy(scaled("v3", more={"cpu": 70})).outcome, deaths) == ("ROLLED_BACK", [])
 
     assert (sandbox.act("rollback").outcome, sandbox.images()) == ("SUCCEEDED", {"example/web:v1"})
+
+
+@pytest.fixture
+def suspended(sandbox):
+    """Deploys a service whose scaling is suspended by an operator, with room to be replaced. Says if it still is."""
+
+    def deploy(*, is_owned):
+        sandbox.given(scaled() if is_owned else web_stack())
+        tune(sandbox, MinCapacity=4, MaxCapacity=20, SuspendedState={"DynamicScalingInSuspended": True})
+        sandbox.ecs.add_instances("shop", 4)
+        sandbox.ecs.set_image("example/web:bad", "crash")
+        return lambda: sandbox.scaling.target("shop", "web")["SuspendedState"]["DynamicScalingInSuspended"]
+
+    return deploy
+
+
+def test_scaling_that_a_failed_replacement_was_to_prune_is_restored(sandbox, suspended):
+    is_suspended = suspended(is_owned=True)
+
+    assert sandbox.deploy(on_ec2("bad", is_scaled=False, prune=True)).outcome == "ROLLED_BACK"
+    assert (bounds(sandbox), is_suspended()) == ((4, 20), True)
+
+    sandbox.given(on_ec2("v2", is_scaled=False, prune=True))
+    assert sandbox.scaling.targets() == []
+
+
+@pytest.mark.parametrize(
+    "then", [on_ec2("v2"), {"action": "rollback", "stack": "shop", "options": {"allowReplace": True}}]
+)
+def test_scaling_that_was_being_adopted_is_restored_after_a_replacement_is_left_failed(sandbox, suspended, then):
+    is_suspended = suspended(is_owned=False)
+    assert sandbox.deploy(on_ec2("bad", adopt=True, onFailure="leave")).outcome == "FAILED"
+
+    sandbox.given(then)
+
+    assert is_suspended()
+
+
+def test_what_a_failed_replacement_saved_outlasts_a_deploy_of_other_services(sandbox, suspended):
+    is_suspended = suspended(is_owned=True)
+    assert sandbox.deploy(on_ec2("bad", onFailure="leave")).outcome == "FAILED"
+    sandbox.given(stack(taskDefinitions=[definition("api")], services=[service("api")]))
+
+    sandbox.given(on_ec2("v2"))
+
+    assert (bounds(sandbox), is_suspended()) == ((4, 20), True)
+
+
+def test_a_fix_after_a_rollback_lifts_no_suspension(sandbox):
+    explicit = {"suspendedState": {"dynamicScalingInSuspended": False}}
+    sandbox.given(scaled())
+    sandbox.given(scaled("v2", more=explicit))
+    tune(sandbox, SuspendedState={"DynamicScalingInSuspended": True})
+    assert sandbox.act("rollback").outcome == "SUCCEEDED"
+
+    sandbox.given(scaled("v3", more=explicit))
+
+    assert sandbox.scaling.target("shop", "web")["SuspendedState"]["DynamicScalingInSuspended"]
+
+
+def test_removing_an_action_lowers_no_bound_that_an_operator_may_have_raised(sandbox):
+    sandbox.given(scaled(more={"scheduledActions": [action("sale", "at(2030-01-01T00:00:00)", 10, 20)]}))
+    tune(sandbox, MinCapacity=10)
+
+    result = sandbox.given(scaled())
+
+    assert (bounds(sandbox), codes(result.warnings)) == ((10, 20), ["FieldNotReset"])
+
+
+def test_a_spent_action_does_not_keep_a_service_at_zero(sandbox):
+    spent = action("launch", "at(2026-01-05T13:00:00)", 3, 20)
+    sandbox.given(scaled(more={"scheduledActions": [NIGHT, DAY, spent]}))
+    sandbox.advance(9 * 3600)
+
+    sandbox.given(scaled(more={"scheduledActions": [spent]}))
+
+    assert (bounds(sandbox), counts(sandbox)) == ((2, 20), (2, 2))

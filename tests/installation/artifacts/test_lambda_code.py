@@ -74,7 +74,7 @@ def test_an_edited_handler_takes_the_place_of_its_bytecode(runnable_layer, tmp_p
 def test_the_layer_holds_the_product_and_its_pinned_packages_and_nothing_else():
     installed = {path.name.removesuffix(".dist-info").replace("_", "-") for path in LAYER.glob("*.dist-info")}
     importable = {path.stem for path in LAYER.iterdir() if path.suffix != ".dist-info"} - {"__pycache__"}
-    direct = {"ebbtide", "aws_lambda_powertools", "boto3", "chardet", "pydantic"}
+    direct = {"ebbtide", "aws_lambda_powertools", "boto3", "chardet", "pydantic", "tzdata"}
     for_boto3 = {"botocore", "dateutil", "jmespath", "s3transfer", "six", "urllib3"}
     for_pydantic = {"annotated_types", "pydantic_core", "typing_extensions", "typing_inspection"}
 

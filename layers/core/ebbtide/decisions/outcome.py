@@ -30,9 +30,8 @@ def _after_failure(journal: Journal, outcome: Outcome) -> Outcome:
     is_whole = len(journal.undo) == sum(rollout.begun_at is not None for rollout in journal.rollouts)
     is_whole &= not any(each.begun_at is None and each.phase in ("rolling", "failed") for each in journal.rollouts)
     has_restored = any(back.kind != "delete" for back in journal.undo)
-    has_restored |= any(each.undo_outcome for each in journal.resources) and any(
-        each.kind == "keep" for each in journal.rollouts
-    )
+    has_kept_a_service = any(each.kind == "keep" for each in journal.rollouts)
+    has_restored |= has_kept_a_service and any(each.undo_outcome for each in journal.resources)
     serves_again = is_whole and has_restored
     # Of a requested rollback, `ROLLED_BACK` would read as success.
     is_deploy = journal.run.action == "deploy"
@@ -87,22 +86,22 @@ def closing_warnings(journal: Journal, outcome: Outcome) -> list[Problem]:
             for serving in journal.serving.values()
             if 0 in (serving.running, serving.desired) and outcome != Outcome.PLANNED
         ]
-    return (
-        _what_stays(journal, outcome)
-        + _not_restored(journal)
-        + [
-            Problem(
-                code=Code.TASK_EFFECTS_REMAIN,
-                resource=f"task/{task.name}",
-                evidence="The task ran, and nothing undoes what it did."
-                if task.done
-                else "The task may have done part of its work.",
-                remedy="Check that what is serving now can live with that, such as a migrated database.",
-            )
-            for task in journal.tasks
-            if task.arns and not task.never_ran and not journal.verified
-        ]
-    )
+    return _what_stays(journal, outcome) + _not_restored(journal) + _task_effects(journal)
+
+
+def _task_effects(journal: Journal) -> list[Problem]:
+    return [
+        Problem(
+            code=Code.TASK_EFFECTS_REMAIN,
+            resource=f"task/{task.name}",
+            evidence="The task ran, and nothing undoes what it did."
+            if task.done
+            else "The task may have done part of its work.",
+            remedy="Check that what is serving now can live with that, such as a migrated database.",
+        )
+        for task in journal.tasks
+        if task.arns and not task.never_ran and not journal.verified
+    ]
 
 
 def _what_stays(journal: Journal, outcome: Outcome) -> list[Problem]:
@@ -130,7 +129,8 @@ def _what_stays(journal: Journal, outcome: Outcome) -> list[Problem]:
 
 def _not_restored(journal: Journal) -> list[Problem]:
     """Name what went with a replaced service, where the run has ended before it could put that back."""
-    replaced = {each.name for each in journal.rollouts if each.deleted_at}
+    has_failed = journal.outcome is not None and not journal.verified
+    replaced = {each.name for each in journal.rollouts if each.deleted_at and has_failed}
     return [
         Problem(
             code=Code.NOT_UNDONE,

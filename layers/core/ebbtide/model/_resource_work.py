@@ -21,6 +21,8 @@ class ResourceWork(Document):
     """The tuned fields whose requested value has not changed. If someone else has changed one, it stays."""
     record_before: _OwnedResource | None = None
     is_listed: bool = True
+    is_pruned: bool = False
+    """Only an undo restores it."""
     has_changes: bool = False
     adopt: bool = False
     is_replaced: bool = False
@@ -40,7 +42,7 @@ class ResourceWork(Document):
 
     @property
     def is_needed(self) -> bool:
-        return self.has_changes or self.is_replaced
+        return self.has_changes or (self.is_replaced and not self.is_pruned)
 
 
 class Removal(Document):

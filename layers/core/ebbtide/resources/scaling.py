@@ -15,9 +15,9 @@ from ebbtide.model.base import Json
 from ebbtide.model.errors import Gone, Rejected
 from ebbtide.model.request import Request
 from ebbtide.model.result import Problem
+from ebbtide.resources.scaling_bounds import BOUNDS, fit_bounds, scheduled_values
 from ebbtide.resources.terms import Comparison, Found, Place, Proposal, after, grouped, members, tag_fields, tag_writes
 
-_BOUNDS = ("minCapacity", "maxCapacity")
 _NAME_KEYS = {"policies": "policyName", "scheduledActions": "scheduledActionName"}
 _SERVICE = "application-autoscaling"
 
@@ -25,7 +25,7 @@ PREFIX = "scaling"
 IMPORT_AS = "scaling"
 ATTACHES_TO_SERVICE = True
 SURVIVES_ROLLBACK = False
-TUNED_FIELDS: tuple[str, ...] = (*_BOUNDS, *(f"suspendedState.{name}" for name in SUSPENSIONS))
+TUNED_FIELDS: tuple[str, ...] = (*BOUNDS, *(f"suspendedState.{name}" for name in SUSPENSIONS))
 
 
 def requested(request: Request, place: Place) -> dict[str, Json]:
@@ -40,7 +40,7 @@ def add_to_request(document: Json, name: str, settings: Json) -> None:
     groups: Json = {group: members(group, settings) for group in ("suspendedState", "tags")}
     for group, key in _NAME_KEYS.items():
         groups[group] = [{key: each, **value} for each, value in members(group, settings).items()]
-    scaling = {bound: settings[bound] for bound in _BOUNDS} | {group: each for group, each in groups.items() if each}
+    scaling = {bound: settings[bound] for bound in BOUNDS} | {group: each for group, each in groups.items() if each}
     for entry in document.get("services", []):
         if entry["serviceName"] == name:
             entry["scaling"] = scaling
@@ -72,35 +72,22 @@ def describe(place: Place, name: str) -> Found | None:
         arn=arn,
         created_at=target["CreationTime"],
         settings=settings,
-        scheduled=[bound for bound in _BOUNDS if settings[bound] in _scheduled_values(bound, settings)],
+        scheduled=[bound for bound in BOUNDS if settings[bound] in scheduled_values(bound, settings)],
         replacement_warnings=list(_replacement_warnings(f"{PREFIX}/{name}", settings)),
     )
 
 
 def compare(proposal: Proposal) -> Comparison:
     resource = f"{PREFIX}/{proposal.name}"
-    changes = _orphaned_bounds(proposal) | proposal.changes
-    settings = after(proposal.live, changes)
-    comparison = Comparison(changes, problems=list(_shared_metrics(resource, members("policies", settings))))
-    if settings["minCapacity"] <= settings["maxCapacity"]:
-        return comparison
-    changed, kept = _BOUNDS if "minCapacity" in changes else reversed(_BOUNDS)
-    evidence = f"An operator or a schedule set {kept} to {settings[kept]}"
-    if proposal.action == "deploy":
-        changes[kept] = settings[changed]
-        evidence += f". It moves to {settings[changed]}, since that is the new {changed}."
-    else:
-        del changes[changed]
-        evidence += f", so {changed} stays at {proposal.live[changed]} and does not return to {settings[changed]}."
-    remedy = "Nothing, if you meant that. Otherwise deploy other values for both bounds."
-    comparison.warnings.append(Problem(code=Code.BOUNDS_CROSSED, resource=resource, evidence=evidence, remedy=remedy))
+    comparison = fit_bounds(resource, proposal)
+    comparison.problems += _shared_metrics(resource, members("policies", after(proposal.live, proposal.changes)))
     return comparison
 
 
 def put(place: Place, name: str, changes: Json, found: Found | None) -> None:
     key = _key(place, name)
     tags, removed = tag_writes(changes)
-    target = {bound: changes[bound] for bound in _BOUNDS if bound in changes}
+    target = {bound: changes[bound] for bound in BOUNDS if bound in changes}
     if flags := members("suspendedState", changes):
         target["suspendedState"] = {flag: bool(value) for flag, value in flags.items()}
     if found is None:
@@ -140,30 +127,12 @@ def _key(place: Place, name: str) -> Json:
 
 
 def _settings(scaling: Json) -> Json:
-    settings = {bound: scaling[bound] for bound in _BOUNDS}
+    settings = {bound: scaling[bound] for bound in BOUNDS}
     settings |= grouped("suspendedState", scaling.get("suspendedState", {})) | tag_fields(scaling.get("tags", {}))
     for group, key in _NAME_KEYS.items():
         for entry in scaling.get(group, []):
             settings[f"{group}.{entry[key]}"] = {name: value for name, value in entry.items() if name != key}
     return settings
-
-
-def _scheduled_values(bound: str, settings: Json) -> set[int]:
-    actions = (each.get("scalableTargetAction", {}) for each in members("scheduledActions", settings).values())
-    return {action[bound] for action in actions if bound in action}
-
-
-def _orphaned_bounds(proposal: Proposal) -> Json:
-    """Return the bounds that go back to the request's values, because the action that set them is being removed."""
-    changes = {}
-    for bound in _BOUNDS:
-        current = proposal.live.get(bound)
-        left = _scheduled_values(bound, after(proposal.live, proposal.changes))
-        # Going forward, an action that is left will move the bound on. An undo must not wait for that.
-        is_orphaned = current not in left if proposal.action == "undo" else not left
-        if is_orphaned and current in _scheduled_values(bound, proposal.live) and current != proposal.desired[bound]:
-            changes[bound] = proposal.desired[bound]
-    return changes
 
 
 def _replacement_warnings(resource: str, settings: Json) -> Iterator[Problem]:

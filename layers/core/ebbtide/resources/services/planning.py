@@ -25,9 +25,8 @@ def plan_services(draft: Draft, revisions: dict[str, Resolved]) -> list[Rollout]
     with_own_scaling = {entry["serviceName"] for entry in entries if _owns_scaling(draft, entry)}
     scaled = with_own_scaling.intersection(existing)
     scaled |= neighbours.autoscaled_services(run.cluster, [name for name in existing if name not in scaled])
-    unscaled = {
-        each["serviceName"] for each in entries if run.options.prune and "scaling" not in each
-    } & with_own_scaling
+    listing_scaling = {entry["serviceName"] for entry in entries if "scaling" in entry}
+    unscaled = with_own_scaling - listing_scaling if run.options.prune else set()
     ecs.add_service_revisions(draft.services[each["serviceName"]] for each in entries if _needs_revision(draft, each))
     for index, entry in enumerate(entries):
         name = entry["serviceName"]

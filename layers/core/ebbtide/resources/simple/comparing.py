@@ -46,12 +46,8 @@ def holds(live: Any, wanted: Any) -> bool:
 
 def standing_fields(tuned: Collection[str], desired: Json, applied: Json, owned: _OwnedResource) -> list[str]:
     """Return the tuned fields in which a deploy's request has not changed its own value. Leaving a flag out is off."""
-    return [
-        name
-        for name in tuned
-        if name in applied
-        and any(holds(desired.get(name), earlier) for earlier in [applied[name], *owned.rolled_back_from.get(name, [])])
-    ]
+    earlier = {name: [applied.get(name), *owned.rolled_back_from.get(name, [])] for name in tuned}
+    return [name for name in tuned if any(holds(desired.get(name), value) for value in earlier[name])]
 
 
 def changes_for(desired: Json, applied: Json, live: Json, standing: Collection[str]) -> Json:
@@ -63,7 +59,7 @@ def changes_for(desired: Json, applied: Json, live: Json, standing: Collection[s
     for name in desired | applied:
         current = live.get(name)
         value = desired.get(name)
-        has_drifted = name in applied and not holds(current, applied[name])
+        has_drifted = not holds(current, applied.get(name))
         if name in standing and has_drifted:
             continue
         if isinstance(value, dict) and name in applied:

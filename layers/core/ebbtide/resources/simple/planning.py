@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from ebbtide.decisions import ownership
 from ebbtide.model._codes import Code
@@ -48,7 +48,7 @@ def plan_resources(draft: Draft, replaced: set[str], definitions: list[Json]) ->
     for resource in kinds.known(run.state.resources):
         if resource not in requested:
             _plan_unlisted(draft, plan, resource, kinds.service_of(resource) in replaced, definitions)
-    for work in (each for each in plan.works if each.is_replaced):
+    for work in (each for each in plan.works if each.is_replaced and each.is_needed):
         found = records.describe_once(run, work.resource)
         draft.warnings += found.replacement_warnings if found else []
     return plan
@@ -56,13 +56,12 @@ def plan_resources(draft: Draft, replaced: set[str], definitions: list[Json]) ->
 
 def compare(run: Run, work: ResourceWork, live: Json) -> Comparison:
     """Return the changes that take the resource from these settings to what the request says."""
-    kind, name = kinds.parse(work.resource)
-    changes = comparing.changes_for(work.desired, work.applied, live, work.standing)
     if not work.is_listed:
         return Comparison({})
-    return kind.compare(
-        Proposal(name, changes, live, work.desired, "rollback" if run.record.action == "rollback" else "deploy")
-    )
+    kind, name = kinds.parse(work.resource)
+    changes = comparing.changes_for(work.desired, work.applied, live, work.standing)
+    action: Literal["deploy", "rollback"] = "rollback" if run.record.action == "rollback" else "deploy"
+    return kind.compare(Proposal(name, changes, live, work.desired, action))
 
 
 def _refusal(draft: Draft, resource: str, found: Found | None) -> Problem | None:
@@ -72,10 +71,9 @@ def _refusal(draft: Draft, resource: str, found: Found | None) -> Problem | None
         return ownership.owned_by_other(resource, other)
     if found is None or run.options.adopt or records.record_for(run, resource, found):
         return None
-    remedy = "It was left alone. Deploy with `adopt` to take it over, or leave it out of the request."
-    return ownership.not_owned(resource, was_owned=resource in run.state.resources).model_copy(
-        update={"remedy": remedy}
-    )
+    problem = ownership.not_owned(resource, was_owned=resource in run.state.resources)
+    problem.remedy = "It was left alone. Deploy with `adopt` to take it over, or leave it out of the request."
+    return problem
 
 
 def _plan_listed(
@@ -92,14 +90,12 @@ def _plan_listed(
     else:  # A replacement that was cut off has left what the resource held.
         applied = owned.applied if owned.saved else {}
         live = owned.saved or {}
-    is_rollback = run.record.action == "rollback"
+    standing = comparing.standing_fields(kind.TUNED_FIELDS, desired, applied, owned)
     work = ResourceWork(
         resource=resource,
         desired=desired,
         applied=applied,
-        standing=list(kind.TUNED_FIELDS)
-        if is_rollback
-        else comparing.standing_fields(kind.TUNED_FIELDS, desired, applied, owned),
+        standing=list(kind.TUNED_FIELDS) if run.record.action == "rollback" else standing,
         record_before=records.copy_of(run, resource),
         found=live if found else None,
         adopt=found is not None and not records.is_own(run, resource, found),
@@ -114,10 +110,9 @@ def _plan_listed(
     change = _change(work, comparison.changes)
     draft.add(resource, change)
     if record and not work.adopt:
-        drifts = comparing.drift_of(resource, owned, found)
-        draft.drift += [
-            each.model_copy(update={"kept": bool(found) and each.field not in comparison.changes}) for each in drifts
-        ]
+        for drift in comparing.drift_of(resource, owned, found):
+            drift.kept = found is not None and drift.field not in comparison.changes
+            draft.drift.append(drift)
     if (change and change.details) or (not work.adopt and desired != applied):
         plan.altered.add(resource)
 
@@ -131,10 +126,8 @@ def _change(work: ResourceWork, changes: Json) -> Change | None:
     if work.is_replaced:
         return Change(resource=work.resource, change="replace", fields=list(shown), details=details)
     if work.adopt or details:
-        verb = "adopt" if work.adopt else "update"
-        return Change.model_validate(
-            {"resource": work.resource, "change": verb, "fields": list(shown), "details": details}
-        )
+        verb: Literal["adopt", "update"] = "adopt" if work.adopt else "update"
+        return Change(resource=work.resource, change=verb, fields=list(shown), details=details)
     return None
 
 
@@ -155,6 +148,8 @@ def _plan_unlisted(draft: Draft, plan: ResourcePlan, resource: str, is_replaced:
     is_service_listed = any(each["serviceName"] == name for each in draft.request.services)
     if found is None and owned.saved and is_service_listed and not run.options.prune:
         _plan_restoration(draft, plan, resource, None)
+    elif found is None and owned.saved and name in run.state.services and not run.options.prune:
+        return  # It is restored once its service is listed again.
     elif found is None or not records.is_own(run, resource, found):
         plan.lost.append(resource)
         draft.warnings += [ownership.not_owned(resource, was_owned=True)] if found else []
@@ -162,6 +157,8 @@ def _plan_unlisted(draft: Draft, plan: ResourcePlan, resource: str, is_replaced:
         removal = Removal(resource=resource, keeps=kind.is_kept(owned.applied))
         plan.removals.append(removal)
         draft.changes.append(removal.change)
+        if is_replaced:
+            plan.works.append(_restoration(run, resource, found).model_copy(update={"is_pruned": True}))
         is_used = not kind.ATTACHES_TO_SERVICE and name in kind.discover(draft.request.services, definitions)
         if not removal.keeps and (problem := _still_used(resource) if is_used else kind.obstacle(name, found)):
             draft.problems.append(problem)
@@ -178,22 +175,26 @@ def _plan_unlisted(draft: Draft, plan: ResourcePlan, resource: str, is_replaced:
 
 
 def _plan_restoration(draft: Draft, plan: ResourcePlan, resource: str, found: Found | None) -> None:
-    """Plan to restore an unlisted resource whose service this run replaces, or one that was cut off has replaced."""
-    owned = draft.run.state.resources[resource]
+    work = _restoration(draft.run, resource, found)
+    plan.works.append(work)
+    draft.add(resource, _change(work, {}))
+
+
+def _restoration(run: Run, resource: str, found: Found | None) -> ResourceWork:
+    """Return the work that restores an unlisted resource, whose service this run or one that was cut off replaces."""
+    owned = run.state.resources[resource]
     applied = comparing.applied_by(owned, found) if found else owned.applied
-    work = ResourceWork(
+    return ResourceWork(
         resource=resource,
         desired=applied,
         applied=applied,
         is_listed=False,
-        record_before=records.copy_of(draft.run, resource),
+        record_before=records.copy_of(run, resource),
         found=found.settings if found else None,
         target=found.settings if found else owned.saved or {},
         is_replaced=found is not None,
         has_changes=found is None,
     )
-    plan.works.append(work)
-    draft.add(resource, _change(work, {}))
 
 
 def _becomes_daemon(draft: Draft, name: str) -> bool:

@@ -72,8 +72,10 @@ def read_before_replacement(run: Run, service: str) -> None:
         if found := _read(run, work):
             work.found = comparing.live_settings(found, work.applied)
             work.target = after(work.found, planning.compare(run, work, work.found).changes)
-            if not work.adopt:
-                run.state.resources[work.resource].saved = work.found
+            # Once the service is deleted, even what was still to be adopted is the stack's to restore.
+            tags = comparing.owner_fields(run.owner)
+            owned = run.state.resources.setdefault(work.resource, _OwnedResource(service=service, applied=tags))
+            owned.saved = work.found | tags
 
 
 def _read(run: Run, work: ResourceWork) -> Found | None:

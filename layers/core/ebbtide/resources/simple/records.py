@@ -84,7 +84,6 @@ def record_success(run: Run) -> None:
             owned.rolled_back_from = {}
     for owned in run.state.resources.values():
         owned.verified = True
-        owned.saved = None
 
 
 def mark_applied(run: Run, work: ResourceWork) -> None:
@@ -97,8 +96,9 @@ def mark_applied(run: Run, work: ResourceWork) -> None:
 def record_failure(run: Run) -> None:
     """A step that died between saving the state and the journal has marked as changed what it never came to write."""
     for work in (each for each in run.journal.resources if not each.is_begun):
-        if work.record_before is None:
-            forget(run, work.resource)
-        elif owned := run.state.resources.get(work.resource):
+        owned = run.state.resources.get(work.resource)
+        if owned and work.record_before:
             owned.verified = work.record_before.verified
             owned.attempted = work.record_before.attempted
+        elif owned and not owned.saved:
+            forget(run, work.resource)
