@@ -1,9 +1,10 @@
-"""Paths that no other scenario takes, each of which needs a permission of its own."""
+"""Paths that no other scenario of `make test` takes, each of which needs a permission of its own."""
 
 import pytest
 
 from tests import stacks
 from tests.driver import Driver
+from tests.simulation.test_last_look import start_pruning
 
 
 @pytest.fixture
@@ -65,3 +66,36 @@ def test_names_that_a_dead_run_claimed_are_released_when_the_stack_goes_to_anoth
 
     assert sandbox.store.claims.in_cluster("shop") == {}
     assert sandbox.images(cluster="other") == {"example/web:v1"}
+
+
+def test_a_service_that_is_moved_back_while_a_pruned_one_drains_supersedes_the_run(sandbox):
+    arn = start_pruning(sandbox)
+
+    sandbox.client("ecs").update_service(cluster="shop", service="web", taskDefinition="web:1")
+    result = sandbox.result(arn)
+
+    assert (result.outcome, [each.images for each in result.serving]) == ("SUPERSEDED", [{"app": "example/web:v1"}])
+
+
+def test_trouble_while_lambda_throttles_the_last_step_rolls_the_run_back(sandbox):
+    sandbox.given(stacks.web_stack("v1"))
+    sandbox.lambdas.throttle(300, function="FinishRun")
+    arn = sandbox.send(stacks.web_stack("v2", container={"logConfiguration": stacks.logging_to("/ecs/web")}))
+    sandbox.advance(100)
+
+    sandbox.ecs.degrade("web", "crash", log_lines=["no database"])
+    result = sandbox.result(arn)
+
+    assert (result.outcome, sandbox.images()) == ("ROLLED_BACK", {"example/web:v1"})
+    assert "no database" in result.problems[0].evidence
+
+
+def test_an_aborted_waiting_run_does_not_hold_up_those_behind_it(sandbox):
+    sandbox.send(stacks.web_stack("v1"))
+    waiting = sandbox.send(stacks.web_stack("v2"))
+    last = sandbox.send(stacks.web_stack("v3"))
+    sandbox.advance(3)
+    sandbox.abort(waiting)
+
+    assert (sandbox.result(waiting).outcome, sandbox.result(last).outcome) == ("CANCELLED", "SUCCEEDED")
+    assert sandbox.revisions() == ["web:1", "web:2"]

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.driver import codes
-from tests.stacks import definition, logging_to, service, stack, task, web_stack
+from tests.stacks import definition, service, stack, task, web_stack
 
 
 def shop(web="v1", worker="v1", **options):
@@ -43,15 +43,6 @@ def test_a_service_that_can_start_no_task_while_a_pruned_one_drains_fails_the_ru
     assert sandbox.images("web") | sandbox.images("worker") == {"example/web:v1", "example/worker:v1"}
 
 
-def test_a_service_that_is_moved_back_while_a_pruned_one_drains_supersedes_the_run(sandbox):
-    arn = start_pruning(sandbox)
-
-    sandbox.client("ecs").update_service(cluster="shop", service="web", taskDefinition="web:1")
-    result = sandbox.result(arn)
-
-    assert (result.outcome, [each.images for each in result.serving]) == ("SUPERSEDED", [{"app": "example/web:v1"}])
-
-
 def test_a_spot_interruption_at_the_last_look_is_waited_out(sandbox):
     arn = start_pruning(sandbox)
     assert sandbox.until(lambda: sandbox.service("worker")["status"] == "INACTIVE", 400)
@@ -61,19 +52,6 @@ def test_a_spot_interruption_at_the_last_look_is_waited_out(sandbox):
     result = sandbox.result(arn)
 
     assert (result.outcome, result.serving[0].running) == ("SUCCEEDED", 2)
-
-
-def test_trouble_while_lambda_throttles_the_last_step_rolls_the_run_back(sandbox):
-    sandbox.given(web_stack("v1"))
-    sandbox.lambdas.throttle(300, function="FinishRun")
-    arn = sandbox.send(web_stack("v2", container={"logConfiguration": logging_to("/ecs/web")}))
-    sandbox.advance(100)
-
-    sandbox.ecs.degrade("web", "crash", log_lines=["no database"])
-    result = sandbox.result(arn)
-
-    assert (result.outcome, sandbox.images()) == ("ROLLED_BACK", {"example/web:v1"})
-    assert "no database" in result.problems[0].evidence
 
 
 def test_an_unchanged_service_that_begins_to_crash_during_a_migration_fails_the_run(sandbox):

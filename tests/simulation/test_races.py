@@ -260,17 +260,6 @@ def test_an_execution_that_is_aborted_before_its_first_step_still_gets_a_result(
     assert sandbox.ecs_writes() == []
 
 
-def test_an_aborted_waiting_run_does_not_hold_up_those_behind_it(sandbox):
-    sandbox.send(web_stack("v1"))
-    waiting = sandbox.send(web_stack("v2"))
-    last = sandbox.send(web_stack("v3"))
-    sandbox.advance(3)
-    sandbox.abort(waiting)
-
-    assert (sandbox.result(waiting).outcome, sandbox.result(last).outcome) == ("CANCELLED", "SUCCEEDED")
-    assert sandbox.revisions() == ["web:1", "web:2"]
-
-
 def test_a_migration_runs_once_although_its_lambda_dies(sandbox):
     on_first(sandbox, "RunTask", die, "after")
 

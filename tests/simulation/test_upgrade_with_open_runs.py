@@ -1,4 +1,4 @@
-"""Runs that the released Ebbtide began end rightly under today's. tests/simulation upgrades after every step."""
+"""Runs that the released Ebbtide began end rightly under today's."""
 
 import pytest
 
