@@ -164,9 +164,20 @@ def test_a_rollback_says_when_it_leaves_the_logs_less_protected(sandbox):
 
 
 def test_what_a_service_uses_that_is_no_longer_the_stacks_is_given_up_with_it(sandbox):
-    sandbox.given(with_group(onTeardown="delete") | web_stack(scaling={"minCapacity": 2, "maxCapacity": 4}))
+    sandbox.client("ecs").create_cluster(clusterName="shop")
+    request = with_group(onTeardown="delete") | web_stack(scaling={"minCapacity": 2, "maxCapacity": 4})
+    sandbox.given(request | {"cluster": "shop"})
     sandbox.client("ecs").untag_resource(resourceArn=sandbox.service()["serviceArn"], tagKeys=["ebbtide:stack"])
 
     sandbox.teardown()
 
     assert (group(sandbox)["tags"], sandbox.scaling.target("shop", "web")["Tags"]) == ({}, {})
+
+
+def test_a_group_waits_for_the_repeat_of_a_teardown_that_a_lost_service_blocks(sandbox):
+    sandbox.given(with_group(onTeardown="delete"))
+    sandbox.client("ecs").untag_resource(resourceArn=sandbox.service()["serviceArn"], tagKeys=["ebbtide:stack"])
+
+    assert (sandbox.teardown().outcome, group(sandbox)["tags"]["ebbtide:stack"]) == ("BLOCKED", "shop")
+
+    assert (sandbox.teardown(evict=["web"]).outcome, group(sandbox)) == ("SUCCEEDED", None)

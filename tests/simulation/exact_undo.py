@@ -52,6 +52,8 @@ def check_rollback(seed):
         result = sandbox.act("rollback")
         if "ReplaceNotAllowed" in codes(result.problems):
             result = sandbox.act("rollback", allowReplace=True)
+        if "ScalingConflict" in codes(result.problems):  # A service returns to being a DAEMON.
+            result = sandbox.act("rollback", allowReplace=True, prune=True)
         if result.outcome != "SUCCEEDED":
             raise Violation(NAME, f"the rollback ended {result.outcome}: {result.problems}")
         _compare(sandbox, first, before, result, scaled_by=(first, second))

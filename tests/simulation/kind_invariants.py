@@ -134,7 +134,10 @@ class KindWatch:
             self._require(is_removing, "no rollback deletes a log group", detail)
             self._require("delete" in fates, "a group goes as onTeardown says", detail)
         elif _OWNER in params.get("tagKeys", []) and is_removing:
-            self._require("keep" in fates, "a group goes as onTeardown says", detail)
+            # It is also kept for a service that someone has taken from the stack, and that may still log to it.
+            active = (each for each in self._sandbox.ecs.services() if each["status"] == "ACTIVE")
+            is_any_lost = any(_OWNER not in [tag["key"] for tag in each.get("tags", [])] for each in active)
+            self._require("keep" in fates or is_any_lost, "a group goes as onTeardown says", detail)
             self._kept_by[name] = run.stack
         elif _OWNER in params.get("tagKeys", []) and run.action == "disown":
             self._kept_by.pop(name, None)

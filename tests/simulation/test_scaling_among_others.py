@@ -6,7 +6,7 @@ from ebbtide_sandbox import AwsFault, Kill
 from tests.driver import codes
 from tests.kinds.rows import TARGET, Scaling, refuse
 from tests.kinds.test_scaling import action, bounds, counts, on_ec2, operator, scaled, tune
-from tests.stacks import definition, service, stack, web_stack
+from tests.stacks import definition, ec2_service, service, stack, web_stack
 
 NIGHT = action("night", "cron(0 20 * * ? *)", 0, 0)
 DAY = action("day", "cron(0 7 * * ? *)", 2, 20)
@@ -270,3 +270,33 @@ def test_a_spent_action_does_not_keep_a_service_at_zero(sandbox):
     sandbox.given(scaled(more={"scheduledActions": [spent]}))
 
     assert (bounds(sandbox), counts(sandbox)) == ((2, 20), (2, 2))
+
+
+def test_a_service_that_an_undo_makes_again_keeps_the_count_that_was_found(sandbox):
+    sandbox.client("ecs").create_cluster(clusterName="shop")
+    sandbox.ecs.add_instances("shop", 2)
+    daemon = on_ec2(is_scaled=False) | {"cluster": "shop"}
+    daemon["services"] = [ec2_service(schedulingStrategy="DAEMON", desiredCount=None)]
+    sandbox.given(daemon)
+    refuse(sandbox, "PutScalingPolicy")
+    replica = on_ec2() | {"cluster": "shop"}
+    replica["services"][0] |= {"schedulingStrategy": "REPLICA", "desiredCount": 1}
+
+    result = sandbox.deploy(replica)
+
+    assert (result.outcome, result.warnings, sandbox.service()["schedulingStrategy"]) == ("ROLLED_BACK", [], "DAEMON")
+
+
+def test_a_count_that_cannot_be_put_back_is_named_and_the_services_still_return(sandbox):
+    sandbox.given(scaled(desiredCount=8))
+    refuse(sandbox, "PutScalingPolicy")
+
+    def before(call):
+        if (call.caller, call.operation) == ("PutResources", "UpdateService"):
+            raise AwsFault("InvalidParameterException", "No.")
+
+    sandbox.intercept(before=before)
+
+    result = sandbox.deploy(scaled("v2", most=3, more={"cpu": 70}, desiredCount=8))
+
+    assert (codes(result.warnings), sandbox.images()) == (["NotUndone"], {"example/web:v1"})

@@ -5,8 +5,11 @@ import math
 from ebbtide.aws import ecs
 from ebbtide.aws.calls import batches
 from ebbtide.decisions import live, ownership
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
+from ebbtide.model.errors import AwsError
 from ebbtide.model.journal import Rollout
+from ebbtide.model.result import Problem
 from ebbtide.resources import scaling
 from ebbtide.resources.terms import Place
 from ebbtide.runtime.run import Run
@@ -43,18 +46,28 @@ def watch_raised_counts(run: Run) -> bool:
 
 def restore_counts(run: Run) -> None:
     """Putting the bounds back moves no count, so one that they had pulled is put back too, unless it has moved on."""
-    pulled = _pulled(run)
+    # A service that the undo has made again has the count of the one that the run found.
+    made_again = {back.name for back in run.journal.undo or [] if back.kind != "update" and back.begun_at}
+    pulled = [(each, count) for each, count in _pulled(run) if each.name not in made_again]
     services = ecs.describe_services(run.cluster, [each.name for each, _ in pulled])
     for rollout, count in pulled:
         service = services.get(rollout.name)
-        if not service or not ownership.is_own_service(service, run.state.services.get(rollout.name), run.owner):
-            continue
-        if live.is_active(service) and service["desiredCount"] == count:
-            with run.working_on(rollout.resource):
-                found = scaling.describe(Place(run.cluster), rollout.name)
-                earlier = _within(rollout.unscaled_count or 0, found.settings if found else {})
-                if earlier != count:
-                    ecs.call("UpdateService", cluster=run.cluster, service=rollout.name, desiredCount=earlier)
+        is_own = service and ownership.is_own_service(service, run.state.services.get(rollout.name), run.owner)
+        if service and is_own and live.is_active(service) and service["desiredCount"] == count:
+            run.check_time()
+            _restore_count(run, rollout, count)
+
+
+def _restore_count(run: Run, rollout: Rollout, count: int) -> None:
+    try:
+        found = scaling.describe(Place(run.cluster), rollout.name)
+        earlier = _within(rollout.unscaled_count or 0, found.settings if found else {})
+        if earlier != count:
+            ecs.call("UpdateService", cluster=run.cluster, service=rollout.name, desiredCount=earlier)
+    except AwsError as error:  # The services must still return.
+        evidence = f"This run's bounds moved the count from {rollout.unscaled_count} to {count}. {error}"
+        remedy = "Look at the count with `ebbtide status`, and set it by hand if it has stayed."
+        run.warn(Problem(code=Code.NOT_UNDONE, resource=rollout.resource, evidence=evidence, remedy=remedy))
 
 
 def _pulled(run: Run) -> list[tuple[Rollout, int]]:

@@ -23,7 +23,9 @@ def plan_services(draft: Draft, revisions: dict[str, Resolved]) -> list[Rollout]
     entries = draft.request.services
     existing = [entry["serviceName"] for entry in entries if entry["serviceName"] in draft.services]
     with_own_scaling = {entry["serviceName"] for entry in entries if _owns_scaling(draft, entry)}
-    scaled = with_own_scaling.intersection(existing)
+    scaled = with_own_scaling & {
+        name for name in existing if draft.services[name].get("schedulingStrategy") != "DAEMON"
+    }
     scaled |= neighbours.autoscaled_services(run.cluster, [name for name in existing if name not in scaled])
     listing_scaling = {entry["serviceName"] for entry in entries if "scaling" in entry}
     unscaled = with_own_scaling - listing_scaling if run.options.prune else set()

@@ -41,18 +41,20 @@ def plan_removals(run: Run, deletions: list[Deletion]) -> tuple[list[Removal], l
 def remove_all(run: Run) -> None:
     """What a blocked service or task may need stays the stack's, for a repeat to remove.
 
-    What a service needs that is no longer the stack's is given up with it.
+    What a service needs that is no longer the stack's is given up with it, unless a repeat is still to come.
     """
     journal = run.journal
+    is_blocked = bool(journal.problems)
     has_lingering_tasks = any(each.resource.startswith("task/") for each in journal.problems)
     for removal in (each for each in journal.removals if not each.is_over):
-        if not removal.keeps and _is_needed(removal.resource, journal.deletions, "left"):
-            change_list.drop_from_changes(run, removal.resource)
-            removal.keeps = True
         is_logged_to = has_lingering_tasks and not kinds.service_of(removal.resource)
-        if is_logged_to or _is_needed(removal.resource, journal.deletions, "blocked"):
+        is_left = _is_needed(removal.resource, journal.deletions, "left")
+        if is_logged_to or _is_needed(removal.resource, journal.deletions, "blocked") or (is_left and is_blocked):
             change_list.drop_from_changes(run, removal.resource)
         else:
+            if is_left and not removal.keeps:
+                change_list.drop_from_changes(run, removal.resource)
+                removal.keeps = True
             try:
                 with run.working_on(removal.resource):
                     _remove(run, removal)
