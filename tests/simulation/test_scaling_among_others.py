@@ -5,7 +5,7 @@ import pytest
 from ebbtide_sandbox import AwsFault, Kill
 from tests.driver import codes
 from tests.kinds.rows import TARGET, Scaling, refuse
-from tests.kinds.test_scaling import action, bounds, counts, on_ec2, operator, scaled, tune
+from tests.kinds.scaled import action, bounds, counts, on_ec2, operator, scaled, tune
 from tests.stacks import definition, ec2_service, service, stack, web_stack
 
 NIGHT = action("night", "cron(0 20 * * ? *)", 0, 0)
