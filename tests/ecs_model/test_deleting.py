@@ -71,6 +71,7 @@ def test_attachments_keep_a_cluster_busy_and_a_provider_in_use_stays(rig):
     assert rig.serve(fargate=False)["capacityProviderStrategy"] == [strategy[0] | {"base": 0}]
     with refused("ResourceInUseException"):
         rig.shop("PutClusterCapacityProviders", capacityProviders=[], defaultCapacityProviderStrategy=[])
+    rig.ecs.switch(refused_provider_delete_raises=True)
     with invalid("associated with cluster: shop"):
         rig.call("DeleteCapacityProvider", capacityProvider="group")
 

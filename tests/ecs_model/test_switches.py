@@ -29,6 +29,12 @@ def deleted(rig, after):
     return rig.ecs.service("shop", "web") or {}
 
 
+def delete_held_provider(rig):
+    rig.call("CreateCapacityProvider", name="spot", autoScalingGroupProvider={"autoScalingGroupArn": "hosts"})
+    rig.ecs.refuse_provider_deletion("spot", "held")
+    return rig.call("DeleteCapacityProvider", capacityProvider="spot")["capacityProvider"]["updateStatus"]
+
+
 def first_crash(rig):
     rig.create("app:crash", deploymentConfiguration=BREAKER)
     rig.advance(600)
@@ -116,6 +122,7 @@ PROBES = {
         "INACTIVE",
         "ClusterNotFoundException",
     ),
+    "refused_provider_delete_raises": (delete_held_provider, "DELETE_IN_PROGRESS", IPE),
     "limit_messages_are_terse": (batch_message, True, False),
 }
 

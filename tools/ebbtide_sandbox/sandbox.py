@@ -115,7 +115,7 @@ class Sandbox:
         gateway.after_moto = {"events": bus.follow_schedules, "lambda": queues.wake_all}
 
         self.outputs = dict(stack.outputs)
-        self.ecs = world.ecs
+        self.ecs = authorizer.ecs.model = world.ecs
         self.lambdas = functions.service
         self.calls = gateway.calls
         self.events = bus.events

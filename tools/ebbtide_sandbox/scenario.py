@@ -104,7 +104,7 @@ class LambdaError(Section):
 
 
 class StaleReads(Section):
-    """`services` stands for clusters and deployment records too."""
+    """`services` stands for clusters, capacity providers and deployment records too."""
 
     seconds: Seconds = 0
     probability: Probability = 1.0
@@ -140,6 +140,7 @@ class Switches(Section):
     omitted_rebalancing_is_refused: bool = False
     repeated_deregister_is_refused: bool = False
     repeated_cluster_delete_is_refused: bool = False
+    refused_provider_delete_raises: bool = False
     limit_messages_are_terse: bool = False
 
     @classmethod

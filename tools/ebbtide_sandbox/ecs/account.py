@@ -8,6 +8,7 @@ from uuid import UUID
 
 from ebbtide_sandbox.ecs.resources import (
     FARGATE_PROVIDERS,
+    AutoScalingGroup,
     CapacityProvider,
     Cluster,
     Service,
@@ -22,6 +23,8 @@ from ebbtide_sandbox.scenario import ImageRule, InjectedError, Scenario, Switche
 STOPPED_TASK_SECONDS = 3600
 FIRST_TIMER_STEP = 60
 
+Described = CapacityProvider | Cluster | Service | Task | TaskDefinition
+
 
 class Account:
     def __init__(
@@ -33,9 +36,13 @@ class Account:
         self.clusters: dict[str, Cluster] = {}
         self.families: dict[str, list[TaskDefinition]] = {}
         self.providers = {name: _fargate_provider(name) for name in FARGATE_PROVIDERS}
+        self.groups: list[AutoScalingGroup] = []
+        self.capacity_watchers: list[Callable[[], None]] = []
+        self.refused_provider_deletions: dict[str, str] = {}  # The reason, by provider name.
+        self.failing_provider_updates: dict[str, str] = {}
         self.pushes: Counter[str] = Counter()
         self.hook_calls: Counter[tuple[str, str]] = Counter()
-        self.changed: dict[Cluster | Service | Task | TaskDefinition, None] = {}
+        self.changed: dict[Described, None] = {}
         self.tasks_launched = 0
         self.disturbances: list[tuple[str, ImageRule, float]] = []  # Family pattern, what its tasks do, until when.
         self._uses: dict[int, tuple[object, int]] = {}
@@ -75,7 +82,7 @@ class Account:
 
         arm(delay, delay if while_ is None else FIRST_TIMER_STEP)
 
-    def touch(self, resource: Cluster | Service | Task | TaskDefinition) -> None:
+    def touch(self, resource: Described) -> None:
         """Note that a resource's description has changed."""
         self.changed[resource] = None
         if isinstance(resource, Service | Task):
@@ -92,6 +99,19 @@ class Account:
         self.touch(cluster)
         for service in cluster.watching_instances.values():
             self.wake(service)
+        self.review_groups()
+
+    def review_groups(self) -> None:
+        for watcher in self.capacity_watchers:
+            self.later(0, watcher)
+
+    def group(self, reference: str) -> AutoScalingGroup | None:
+        return next((each for each in self.groups if reference in (each.name, each.arn)), None)
+
+    def group_of(self, provider: str | None) -> AutoScalingGroup | None:
+        """None also for a group that is taken on trust."""
+        fields = self.providers[provider].fields if provider in self.providers else {}
+        return self.group(fields.get("autoScalingGroupProvider", {}).get("autoScalingGroupArn", ""))
 
     def take(self, rule: ImageRule | InjectedError) -> bool:
         """Use up one of a rule's `times`; false when none is left."""

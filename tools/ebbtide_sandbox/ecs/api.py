@@ -25,6 +25,7 @@ from ebbtide_sandbox.scenario import Scenario, StaleKind
 EVENTUALLY_CONSISTENT: dict[str, Callable[[Reader, Json], Json]] = {
     "DescribeClusters": clusters.describe_clusters,
     "ListClusters": clusters.list_clusters,
+    "DescribeCapacityProviders": capacity_providers.describe_capacity_providers,
     "DescribeServices": services.describe_services,
     "ListServices": services.list_services,
     "DescribeServiceDeployments": service_deployments.describe_service_deployments,
@@ -44,7 +45,6 @@ CONSISTENT: dict[str, Callable[[Account, Json], Json]] = {
     "CreateCapacityProvider": capacity_providers.create_capacity_provider,
     "UpdateCapacityProvider": capacity_providers.update_capacity_provider,
     "DeleteCapacityProvider": capacity_providers.delete_capacity_provider,
-    "DescribeCapacityProviders": capacity_providers.describe_capacity_providers,
     "ListContainerInstances": instances.list_container_instances,
     "DescribeContainerInstances": instances.describe_container_instances,
     "UpdateContainerInstancesState": instances.update_container_instances_state,

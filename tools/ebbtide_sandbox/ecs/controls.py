@@ -6,13 +6,24 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import get_args
 
-from ebbtide_sandbox.ecs import draining, images, task_lifecycle
+from ebbtide_sandbox.ecs import draining, groups, images, task_lifecycle
 from ebbtide_sandbox.ecs.api import Api, fresh_copy
 from ebbtide_sandbox.ecs.calls.clusters import deactivate
 from ebbtide_sandbox.ecs.calls.instances import register_instances
 from ebbtide_sandbox.ecs.calls.services import update_service
 from ebbtide_sandbox.ecs.history import Reader
-from ebbtide_sandbox.ecs.resources import Image, Needs, Service, Task, TaskDefinition, arn_of, name_in
+from ebbtide_sandbox.ecs.resources import (
+    ACCOUNT_ID,
+    REGION,
+    AutoScalingGroup,
+    Image,
+    Needs,
+    Service,
+    Task,
+    TaskDefinition,
+    arn_of,
+    name_in,
+)
 from ebbtide_sandbox.ecs.tags import tag_list
 from ebbtide_sandbox.ecs.views import service_view, task_view
 from ebbtide_sandbox.ecs.world import EcsError, Json
@@ -58,6 +69,42 @@ class Ecs(Api):
         self.scenario.clusters.pop(cluster, None)
         self.scenario.clusters[cluster] = rule
         return []
+
+    def add_auto_scaling_group(
+        self,
+        name: str,
+        *,
+        cluster: str,
+        max_size: int = 10,
+        min_size: int = 0,
+        protects_instances: bool = False,
+        arn: str | None = None,
+    ) -> str:
+        """Make a group whose machines join `cluster` once that exists, and return its ARN."""
+        if not 0 <= min_size <= max_size:
+            raise ValueError("min_size must lie between 0 and max_size.")
+        self._history.catch_up()
+        prefix = f"arn:aws:autoscaling:{REGION}:{ACCOUNT_ID}:autoScalingGroup"
+        arn = arn or f"{prefix}:{self._account.uuid()}:autoScalingGroupName/{name}"
+        groups.add(self._account, AutoScalingGroup(name, arn, name_in(cluster), min_size, max_size, protects_instances))
+        return arn
+
+    def auto_scaling_group(self, name: str) -> AutoScalingGroup:
+        """Find a group by name or ARN. Its `instances` are the ids of the machines that still run."""
+        if group := self._account.group(name):
+            return group
+        raise LookupError(f"There is no Auto Scaling group {name}.")
+
+    def refuse_provider_deletion(self, name: str, reason: str) -> None:
+        """Make every deletion of the capacity provider fail, until `allow_provider_deletion`."""
+        self._account.refused_provider_deletions[name] = reason
+
+    def allow_provider_deletion(self, name: str) -> None:
+        self._account.refused_provider_deletions.pop(name, None)
+
+    def fail_provider_update(self, name: str, reason: str) -> None:
+        """Make the capacity provider's next update end UPDATE_FAILED, and change nothing."""
+        self._account.failing_provider_updates[name] = reason
 
     def set_image(self, image: str, behaviour: Behaviour = "healthy", times: int | None = None, **more: object) -> None:
         """Push an image whose next `times` tasks (by default all) behave so; after those it is healthy.

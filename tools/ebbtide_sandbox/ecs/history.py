@@ -2,9 +2,9 @@
 
 import math
 
-from ebbtide_sandbox.ecs.account import Account
-from ebbtide_sandbox.ecs.resources import Cluster, Service, Task, TaskDefinition
-from ebbtide_sandbox.ecs.views import cluster_view, record_view, service_view, task_view
+from ebbtide_sandbox.ecs.account import Account, Described
+from ebbtide_sandbox.ecs.resources import CapacityProvider, Cluster, Service, Task, TaskDefinition, arn_of
+from ebbtide_sandbox.ecs.views import cluster_view, provider_view, record_view, service_view, task_view
 from ebbtide_sandbox.ecs.world import Json
 from ebbtide_sandbox.scenario import StaleKind
 
@@ -41,6 +41,10 @@ class Reader:
     def definition(self, definition: TaskDefinition) -> Json | None:
         return dict(definition.fields) if self.account.still_exists(definition) else None
 
+    def provider(self, name: str) -> Json | None:
+        provider = self.account.providers.get(name)
+        return provider_view(provider) if provider else None
+
     def _find(self, cluster: str, name: str) -> Service | None:
         owner = self.account.clusters.get(cluster)
         service = owner.services.get(name) if owner else None
@@ -65,6 +69,7 @@ class History:
             self._snapshots = {}
             tasks = (task for cluster in account.clusters.values() for task in cluster.tasks.values())
             definitions = (each for family in account.families.values() for each in family)
+            self._keep(list(account.providers.values()), -math.inf)
             self._keep([*account.clusters.values(), *account.services(), *tasks, *definitions], -math.inf)
         elif account.now() > self._instant:
             self._keep(list(account.changed), self._instant)
@@ -80,7 +85,7 @@ class History:
             return self._present
         return _PastReader(account, self._snapshots, account.now() - lag)
 
-    def _keep(self, resources: list[Cluster | Service | Task | TaskDefinition], instant: float) -> None:
+    def _keep(self, resources: list[Described], instant: float) -> None:
         assert self._snapshots is not None
         horizon = self._account.now() - self._account.scenario.stale_reads.seconds
         for resource in resources:
@@ -88,6 +93,8 @@ class History:
             snapshot: Json
             if isinstance(resource, Cluster):
                 key, snapshot = (resource.name,), {"view": self._present.cluster(resource.name)}
+            elif isinstance(resource, CapacityProvider):
+                key, snapshot = (resource.fields["capacityProviderArn"],), {"view": provider_view(resource)}
             elif isinstance(resource, Task):
                 key, snapshot = (resource.arn,), {"view": self._present.task(resource)}
             elif isinstance(resource, TaskDefinition):
@@ -130,6 +137,9 @@ class _PastReader(Reader):
 
     def definition(self, definition: TaskDefinition) -> Json | None:
         return self._snapshot(definition.arn)[1].get("view") if self.account.still_exists(definition) else None
+
+    def provider(self, name: str) -> Json | None:
+        return self._snapshot(arn_of("capacity-provider", name))[1].get("view")
 
     def _then(self, *key: str) -> Json:
         instant, snapshot = self._snapshot(*key)

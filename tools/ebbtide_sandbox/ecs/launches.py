@@ -28,7 +28,7 @@ def launch_tasks(
         if placement.needs_instance(account, request):
             service.cluster.watching_instances[service.name] = service
             needs = placement.needs_of(definition)
-            found = placement.choose_instance(service.cluster, needs, request, request["group"], [on] if on else None)
+            found = placement.choose_instance(account, service.cluster, needs, request, on)
             if isinstance(found, placement.NoRoom):
                 no_room = found
                 break

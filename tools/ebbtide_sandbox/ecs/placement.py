@@ -39,7 +39,7 @@ def is_fargate(capacity: Json) -> bool:
 
 
 def needs_instance(account: Account, capacity: Json) -> bool:
-    """False where AWS supplies the machines: Fargate, Managed Instances and groups under managed scaling."""
+    """False where a task launches without one: on Fargate, Managed Instances and groups under managed scaling."""
     if is_fargate(capacity) or capacity.get("launchType") == "MANAGED_INSTANCES":
         return False
     provider = account.providers.get(provider_of(capacity) or "")
@@ -58,13 +58,15 @@ def needs_of(definition: TaskDefinition) -> Needs:
 
 
 def choose_instance(
-    cluster: Cluster, needs: Needs, rules: Json, group: str, among: list[Instance] | None = None
+    account: Account, cluster: Cluster, needs: Needs, rules: Json, on: Instance | None = None
 ) -> Instance | NoRoom:
-    candidates = among or [instance for instance in cluster.instances.values() if instance.status == "ACTIVE"]
+    own_group = account.group_of(provider_of(rules))
+    pool = own_group.registered() if own_group else cluster.instances.values()
+    candidates = [on] if on else [each for each in pool if each.status == "ACTIVE" and each.cluster is cluster]
     if not candidates:
         return NoRoom("NO ACTIVE INSTANCES")
     distinct = any(rule.get("type") == "distinctInstance" for rule in rules.get("placementConstraints", []))
-    obstacles = {instance: _obstacle(instance, needs, group if distinct else None) for instance in candidates}
+    obstacles = {instance: _obstacle(instance, needs, rules["group"] if distinct else None) for instance in candidates}
     fitting = [instance for instance, obstacle in obstacles.items() if not obstacle]
     if not fitting:
         closest = max(candidates, key=lambda instance: instance.free_memory)

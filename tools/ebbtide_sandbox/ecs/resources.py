@@ -68,6 +68,7 @@ class Cluster:
 class CapacityProvider:
     fields: Json
     tags: Tags = field(default_factory=dict)
+    updates_under_way: int = 0
 
 
 @dataclass(eq=False)
@@ -82,6 +83,7 @@ class Instance:
     version: int = 0
     tasks: dict[str, Task] = field(default_factory=dict)
     tags: Tags = field(default_factory=dict)
+    provider: str | None = None
 
     @property
     def free_cpu(self) -> int:
@@ -94,6 +96,29 @@ class Instance:
     @property
     def used_ports(self) -> set[int]:
         return {port for task in self.tasks.values() for port in task.needs.ports}
+
+
+@dataclass(eq=False)
+class AutoScalingGroup:
+    name: str
+    arn: str
+    cluster: str
+    min_size: int
+    max_size: int
+    protects_instances: bool
+    machines: dict[str, Instance | None] = field(default_factory=dict)  # By EC2 id; None until it has registered.
+    booting: list[str] = field(default_factory=list)
+    growing: bool = False
+    idle_since: dict[Instance, float] = field(default_factory=dict)
+    waiting: dict[Task, tuple[Json, Callable[[], None]]] = field(default_factory=dict)  # Its request, and its start.
+
+    @property
+    def instances(self) -> list[str]:
+        """The ids of the machines that run in EC2, whether or not ECS knows them."""
+        return list(self.machines)
+
+    def registered(self) -> list[Instance]:
+        return [each for each in self.machines.values() if each and each.status != "INACTIVE"]
 
 
 @dataclass(eq=False)

@@ -70,6 +70,7 @@ def _tags_of(account: Account, arn: str) -> Tags:
         case ["task-definition", name] if ":" in name and (definition := account.task_definition(name)):
             return definition.tags
         case ["capacity-provider", name] if name in account.providers:
+            account.touch(account.providers[name])
             return account.providers[name].tags
         case ["task", cluster, name] if task := account.cluster({"cluster": cluster}).tasks.get(name):
             return task.tags

@@ -6,13 +6,14 @@ from ipaddress import IPv4Address
 from ebbtide_sandbox.ecs import _container_order, events, images, targets
 from ebbtide_sandbox.ecs.account import Account
 from ebbtide_sandbox.ecs.images import Fate
-from ebbtide_sandbox.ecs.placement import is_fargate, needs_of, provider_of
+from ebbtide_sandbox.ecs.placement import NoRoom, choose_instance, is_fargate, needs_of, provider_of
 from ebbtide_sandbox.ecs.resources import REGION, Cluster, Deployment, Instance, Tags, Task, arn_of
 from ebbtide_sandbox.ecs.shapes import only_members
 from ebbtide_sandbox.ecs.views import platform_version
 from ebbtide_sandbox.ecs.world import Json
 
 HEALTH_CHECK_SECONDS = 60
+PROVISIONING_SECONDS = 1800
 TERMINATED = 143
 SCHEDULER = "ServiceSchedulerInitiated"
 _SIDECAR = "aws-guardduty-agent-AbCdEf"
@@ -63,8 +64,34 @@ def launch(
             owner.tasks[task.id] = task
     if task.service:
         cluster.tasks_by_service.setdefault(task.service.name, {})[task.id] = task
-    _move(account, task, "PROVISIONING" if definition.uses_awsvpc else "PENDING")
+    group = None if instance else account.group_of(provider_of(request))
+    _move(account, task, "PROVISIONING" if definition.uses_awsvpc or group else "PENDING")
+    if group:
+        group.waiting[task] = request, lambda: _start(account, task, fate)
+        account.review_groups()
+        account.later(
+            PROVISIONING_SECONDS, lambda: _give_up(account, task, request), lambda: task.wanted and not task.instance
+        )
+    else:
+        _start(account, task, fate)
+    return task
 
+
+def place(account: Account, task: Task, instance: Instance) -> None:
+    """Give a task that waited for room its instance."""
+    task.instance, task.fields["containerInstanceArn"] = instance, instance.arn
+    instance.tasks[task.id] = task
+    _move(account, task, "PENDING")
+
+
+def _give_up(account: Account, task: Task, request: Json) -> None:
+    found = choose_instance(account, task.cluster, task.needs, request)
+    reason = found.reason if isinstance(found, NoRoom) and found.closest else "EMPTY CAPACITY PROVIDER"
+    task.failure = "start"
+    stop(account, task, "TaskFailedToStart", f"TaskFailedToStart: {reason}")
+
+
+def _start(account: Account, task: Task, fate: Fate) -> None:
     pull_seconds = account.timing(task.service, "start_seconds") / 2
     if fate.behaviour == "stuck-pending":
         account.later(pull_seconds, lambda: _move(account, task, "PENDING"), lambda: task.wanted)
@@ -73,7 +100,6 @@ def launch(
         account.later(seconds, lambda: _fail_to_start(account, task, fate), lambda: task.wanted)
     else:
         account.later(pull_seconds, lambda: _run(account, task, fate), lambda: task.wanted)
-    return task
 
 
 def stop(account: Account, task: Task, code: str, reason: str, *, hold: bool = False) -> None:

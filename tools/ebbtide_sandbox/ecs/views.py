@@ -3,7 +3,7 @@
 import math
 
 from ebbtide_sandbox.ecs.account import Account
-from ebbtide_sandbox.ecs.resources import CALLER, Cluster, Deployment, Instance, Record, Service, Task
+from ebbtide_sandbox.ecs.resources import CALLER, CapacityProvider, Cluster, Deployment, Instance, Record, Service, Task
 from ebbtide_sandbox.ecs.shapes import only_members
 from ebbtide_sandbox.ecs.tags import tag_list
 from ebbtide_sandbox.ecs.world import Json
@@ -122,11 +122,16 @@ def task_view(task: Task) -> Json:
     return {**task.fields, "containers": containers, "tags": tag_list(task.tags)}
 
 
+def provider_view(provider: CapacityProvider) -> Json:
+    return provider.fields | {"tags": tag_list(provider.tags)}
+
+
 def instance_view(instance: Instance) -> Json:
     running, pending = _counts(list(instance.tasks.values()))
     return {
         "containerInstanceArn": instance.arn,
         "ec2InstanceId": instance.ec2_id,
+        **({"capacityProviderName": instance.provider} if instance.provider else {}),
         "version": instance.version,
         "versionInfo": {"agentVersion": "1.100.0"},
         "registeredResources": _resources(instance.cpu, instance.memory, set()),

@@ -38,9 +38,9 @@ class Authorizer:
         self._enforce = enforce
         self._policies: dict[str, list[Statement]] = {}
         self._role_users: dict[str, tuple[str, str]] = {}
-        self._ecs = EcsNeeds()
+        self.ecs = EcsNeeds()
         # The services whose needs depend on what the account holds.
-        self.needs: dict[str, Callable[[Call], Iterable[Need]]] = {"ecs": self._ecs.of}
+        self.needs: dict[str, Callable[[Call], Iterable[Need]]] = {"ecs": self.ecs.of}
 
     def add(self, policies: dict[str, list[Statement]], role_users: dict[str, tuple[str, str]]) -> None:
         self._policies.update(policies)
@@ -81,7 +81,7 @@ class Authorizer:
 
     def observe(self, call: Call, reply: Json) -> None:
         if call.service == "ecs":
-            self._ecs.observe(call, reply)
+            self.ecs.observe(call, reply)
 
     def require(self, principal: Principal, service: str, need: Need) -> None:
         if principal.statements is None:

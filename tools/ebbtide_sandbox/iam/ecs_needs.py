@@ -1,10 +1,12 @@
 """The permissions that an ECS call needs, after AWS's Service Authorization Reference."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from ebbtide_sandbox.calls import Call, Json
-from ebbtide_sandbox.iam.needs import Need, arn, request_tags
+from ebbtide_sandbox.ecs import Ecs, EcsError
+from ebbtide_sandbox.iam.needs import Need, arn, request_tags, resource_tags
 
 _ON_CLUSTER = {
     "DeleteCluster",
@@ -45,6 +47,7 @@ _TASK_ROLES = ("taskRoleArn", "executionRoleArn")
 
 class EcsNeeds:
     def __init__(self) -> None:
+        self.model: Ecs | None = None  # Knows capacity providers' tags, and groups by name.
         self._definitions: dict[str, tuple[str, list[str]]] = {}  # ARN and roles, by family and family:revision.
 
     def observe(self, call: Call, reply: Json) -> None:
@@ -72,7 +75,9 @@ class EcsNeeds:
                 yield from _service_part_needs(action, part)
             return
         resources = [definition] if operation == "RunTask" else _resources(operation, params, cluster)
-        yield from (Need(action, resource, context) for resource in resources)
+        yield from (Need(action, each, context | self._provider_tags(operation, each)) for each in resources)
+        if operation == "CreateCapacityProvider" and (group := params.get("autoScalingGroupProvider")):
+            yield Need("autoscaling:CreateOrUpdateTags", self._group_arn(group.get("autoScalingGroupArn", "")))
 
         if operation in _CREATING:
             created = arn("ecs", f"task/{cluster}/*") if operation == "RunTask" else resources[0]
@@ -83,6 +88,22 @@ class EcsNeeds:
             yield _pass_role(role, "ecs-tasks.amazonaws.com")
         for role in _infrastructure_roles(params):
             yield _pass_role(role, "ecs.amazonaws.com")
+
+    def _provider_tags(self, operation: str, resource: str) -> Json:
+        if self.model and ":capacity-provider/" in resource and operation not in _CREATING:
+            with suppress(EcsError):
+                listed = self.model.peek("ListTagsForResource", {"resourceArn": resource})["tags"]
+                tags = {tag["key"]: tag["value"] for tag in listed}
+                return resource_tags(tags) | {f"ecs:ResourceTag/{key}": value for key, value in tags.items()}
+        return {}
+
+    def _group_arn(self, reference: str) -> str:
+        if reference.startswith("arn:"):
+            return reference
+        if self.model:
+            with suppress(LookupError):
+                return self.model.auto_scaling_group(reference).arn
+        return arn("autoscaling", f"autoScalingGroup:*:autoScalingGroupName/{reference}")
 
 
 def _resources(operation: str, params: Json, cluster: str) -> list[str]:

@@ -43,6 +43,7 @@ def create_cluster(account: Account, params: Json) -> Json:
         if fnmatchcase(name, pattern):
             register_instances(account, cluster, rule.instances, rule.cpu, rule.memory)
             break
+    account.review_groups()
     return reply
 
 
@@ -60,6 +61,7 @@ def put_cluster_capacity_providers(account: Account, params: Json) -> Json:
         raise EcsError("ResourceInUseException", "The specified capacity provider is in use and cannot be removed.")
     cluster.fields |= providers
     _update_attachments(account, cluster)
+    account.review_groups()
     return {"cluster": cluster_view(account, cluster) | {"tags": []}}
 
 
@@ -80,6 +82,7 @@ def deactivate(account: Account, cluster: Cluster) -> None:
     cluster.fields |= {"capacityProviders": [], "defaultCapacityProviderStrategy": []}
     cluster.attachment_updates += 1
     account.touch(cluster)
+    account.review_groups()
 
 
 def describe_clusters(reader: Reader, params: Json) -> Json:

@@ -8,13 +8,25 @@ from ebbtide_sandbox.ecs.world import Json, invalid
 
 
 def register_instances(account: Account, cluster: Cluster, count: int, cpu: int, memory: int) -> list[str]:
-    arns = [arn_of("container-instance", cluster.name, account.hex_id()) for _ in range(count)]
-    for arn in arns:
-        instance = Instance(cluster, arn, f"i-{account.hex_id(17)}", cpu, memory, account.now())
-        cluster.instances[name_in(arn)] = instance
-        events.instance_changed(account, instance)
+    return [register_instance(account, cluster, cpu, memory, f"i-{account.hex_id(17)}").arn for _ in range(count)]
+
+
+def register_instance(
+    account: Account, cluster: Cluster, cpu: int, memory: int, ec2_id: str, provider: str | None = None
+) -> Instance:
+    arn = arn_of("container-instance", cluster.name, account.hex_id())
+    instance = Instance(cluster, arn, ec2_id, cpu, memory, account.now(), provider=provider)
+    cluster.instances[name_in(arn)] = instance
+    events.instance_changed(account, instance)
     account.capacity_changed(cluster)
-    return arns
+    return instance
+
+
+def remove_instance(account: Account, instance: Instance, stop_code: str, reason: str) -> None:
+    for task in list(instance.tasks.values()):
+        task_lifecycle.stop(account, task, stop_code, reason)
+        task_lifecycle.finish(account, task)
+    _set_status(account, instance, "INACTIVE")
 
 
 def list_container_instances(account: Account, params: Json) -> Json:
@@ -46,10 +58,7 @@ def deregister_container_instance(account: Account, params: Json) -> Json:
         raise invalid("The referenced container instance was not found or is inactive.")
     if instance.tasks and not params.get("force"):
         raise invalid("Found running tasks on the instance.")
-    for task in list(instance.tasks.values()):
-        task_lifecycle.stop(account, task, "UserInitiated", "Container instance deregistration forced by user")
-        task_lifecycle.finish(account, task)
-    _set_status(account, instance, "INACTIVE")
+    remove_instance(account, instance, "UserInitiated", "Container instance deregistration forced by user")
     return {"containerInstance": instance_view(instance)}
 
 

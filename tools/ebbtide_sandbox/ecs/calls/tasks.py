@@ -32,7 +32,7 @@ def run_task(account: Account, params: Json) -> Json:
     for _ in range(params.get("count", 1)):
         instance = None
         if placement.needs_instance(account, request):
-            found = placement.choose_instance(cluster, placement.needs_of(definition), request, request["group"])
+            found = placement.choose_instance(account, cluster, placement.needs_of(definition), request)
             if isinstance(found, placement.NoRoom):
                 if found.closest is None:
                     raise invalid("No Container Instances were found in your cluster.")
