@@ -5,11 +5,13 @@ from collections.abc import Callable
 from json import dumps, loads
 from random import Random
 
+from ebbtide_sandbox._balancers.account import Account as Balancing
 from ebbtide_sandbox._scaling.account import Account
 from ebbtide_sandbox._scaling.api import Scaling
 from ebbtide_sandbox.backends import backend
 from ebbtide_sandbox.calls import AwsFault, Json
 from ebbtide_sandbox.ecs import Ecs, EcsError, check_reply
+from ebbtide_sandbox.ecs.world import Backer, TargetGroup
 from ebbtide_sandbox.functions import Functions
 from ebbtide_sandbox.patches.eventbridge import Bus
 from ebbtide_sandbox.scenario import Scenario
@@ -19,7 +21,7 @@ from ebbtide_sandbox.scheduler import Scheduler
 class EcsWorld:
     def __init__(self, scheduler: Scheduler, random: Random, bus: Bus, functions: Functions, scenario: Scenario):
         self.random = random
-        self.target_health: dict[str, dict[tuple[str, int], Json]] = {}
+        self.balancing = Balancing(scheduler)
         self._scheduler = scheduler
         self._bus = bus
         self._functions = functions
@@ -77,12 +79,17 @@ class EcsWorld:
             return None if fault.status == 404 else {}
         return reply if isinstance(reply, dict) else {}
 
-    def set_target_health(self, target_group_arn: str, target_id: str, port: int, health: Json | None) -> None:
-        targets = self.target_health.setdefault(target_group_arn, {})
-        if health is None:
-            targets.pop((target_id, port), None)
-        else:
-            targets[target_id, port] = health
+    def set_target_health(self, group_arn: str, target: tuple[str, int], health: Json | None, backer: Backer) -> None:
+        self.balancing.traffic.set_target(group_arn, target, health, backer)
+
+    def target_group(self, arn: str) -> TargetGroup | None:
+        return self.balancing.target_group(arn)
+
+    def rule_weights(self, rule_arn: str) -> dict[str, int]:
+        return self.balancing.rule_weights(rule_arn)
+
+    def set_rule_weights(self, rule_arn: str, weights: dict[str, int]) -> None:
+        self.balancing.set_rule_weights(rule_arn, weights)
 
     def service_deleted(self, cluster: str, service: str) -> None:
         self.scaling.service_deleted(cluster, service)

@@ -10,12 +10,14 @@ from typing import Any, Self
 import time_machine
 
 from ebbtide_sandbox import backends, interception, process, stacks
+from ebbtide_sandbox._balancers.api import Balancers
 from ebbtide_sandbox._log_groups import LogGroups
 from ebbtide_sandbox.calls import CLIENT, Json, SandboxError
 from ebbtide_sandbox.deliveries import Deliveries
 from ebbtide_sandbox.ecs_world import EcsWorld
 from ebbtide_sandbox.functions import Functions
 from ebbtide_sandbox.gateway import Gateway, Interceptor
+from ebbtide_sandbox.iam._balancer_needs import balancer_needs
 from ebbtide_sandbox.iam.authorizer import Authorizer, Principal
 from ebbtide_sandbox.iam.logs_needs import logs_needs
 from ebbtide_sandbox.iam.policy import read_policy
@@ -100,7 +102,8 @@ class Sandbox:
         world = EcsWorld(scheduler, self._random("ecs"), bus, functions, self.scenario)
         queues.apply(patcher)
         interpreter.apply(patcher, scheduler, executions, functions, authorizer)
-        neighbours.apply(patcher, functions, world.target_health)
+        neighbours.apply(patcher, functions)
+        world.balancing.apply(patcher)
         patcher.callback(scheduler.close)
 
         gateway = self.gateway = Gateway(scheduler, authorizer, self.scenario)
@@ -112,6 +115,9 @@ class Sandbox:
         self.log_groups = LogGroups()
         gateway.services["logs"] = self.log_groups.call
         authorizer.needs["logs"] = functools.partial(logs_needs, self.log_groups)
+        self.balancers = Balancers(world.balancing)
+        self._balancing = world.balancing
+        authorizer.needs["elbv2"] = balancer_needs
         gateway.after_moto = {"events": bus.follow_schedules, "lambda": queues.wake_all}
 
         self.outputs = dict(stack.outputs)
@@ -141,6 +147,7 @@ class Sandbox:
         """Create another stack from a SAM or CloudFormation template, and return its outputs."""
         stack = stacks.deploy(Path(path), stack_name, stacks.as_text(parameters or {}), ALLOW_EVERYTHING)
         self._adopt(stack)
+        self._balancing.changed()
         return stack.outputs
 
     def client(self, service: str) -> Any:

@@ -122,10 +122,14 @@ class Account:
 
     def timing(self, service: Service | None, key: str) -> Any:
         """A ServiceRule value for this service, else the scenario's own."""
+        own = self.own_timing(service, key)
+        return getattr(self.scenario, key, None) if own is None else own
+
+    def own_timing(self, service: Service | None, key: str) -> Any:
         for pattern, rule in reversed(self.scenario.services.items()):
             if service and fnmatchcase(service.name, pattern) and getattr(rule, key) is not None:
                 return getattr(rule, key)
-        return getattr(self.scenario, key, None)
+        return None
 
     def is_purged(self, inactive_since: float) -> bool:
         if self.switches.inactive_vanishes_at_once:

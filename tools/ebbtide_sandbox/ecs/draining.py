@@ -2,7 +2,7 @@
 
 from ebbtide_sandbox.ecs import events, targets, task_lifecycle, verdicts
 from ebbtide_sandbox.ecs.account import Account
-from ebbtide_sandbox.ecs.resources import ACCOUNT_ID, Service, name_in
+from ebbtide_sandbox.ecs.resources import ACCOUNT_ID, Service, Task, name_in
 
 COMPLAINT_SECONDS = 10
 
@@ -37,17 +37,25 @@ def plan_drain(account: Account, service: Service) -> None:
     if account.timing(service, "drain_blocked"):
         account.later(COMPLAINT_SECONDS, lambda: _complain(account, service), stands)
     elif account.timing(service, "drain_ends") != "NEVER":
-        remaining = service.deleted_at + account.timing(service, "drain_seconds") - account.now()
+        delays = [targets.deregistration_seconds(account, task) for task in _deregistering(service)]
+        remaining = service.deleted_at + max([account.timing(service, "drain_seconds"), *delays]) - account.now()
         account.later(max(remaining, 0), lambda: _end_drain(account, service), stands)
 
 
 def release_tasks(account: Account, service: Service) -> None:
-    for task in service.tasks.values():
-        if task.status == "DEACTIVATING":
-            task_lifecycle.release(account, task)
+    for task in _deregistering(service):
+        task_lifecycle.release(account, task)
+
+
+def _deregistering(service: Service) -> list[Task]:
+    return [task for task in service.tasks.values() if task.status == "DEACTIVATING"]
 
 
 def _end_drain(account: Account, service: Service) -> None:
+    for gone in filter(None, (targets.deleted_group(account, task) for task in _deregistering(service))):
+        error = f"The target group {gone} does not exist."
+        events.say(account, service, f"failed to describe target health on (target-group {gone}) with (error {error})")
+        return
     # INACTIVE comes once the tasks are STOPPING, so they outlive the service for a moment.
     release_tasks(account, service)
     service.status = "MISSING" if account.timing(service, "drain_ends") == "MISSING" else "INACTIVE"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from ebbtide_sandbox.ecs import events, verdicts
+from ebbtide_sandbox.ecs import _weights, events, verdicts
 from ebbtide_sandbox.ecs.account import Account
 from ebbtide_sandbox.ecs.hooks import run_hooks
 from ebbtide_sandbox.ecs.resources import Deployment, Record, Script, Service, TaskDefinition, arn_of
@@ -19,6 +19,10 @@ STAGE_TIMEOUT = verdicts.Cause("ECS deployment", "stage timed out", "because the
 
 def start_deployment(account: Account, service: Service, revision: Json, definition: TaskDefinition | None) -> None:
     now, sources = account.now(), service.deployments
+    serving = next((each for each in sources if each.state == "COMPLETED"), None)
+    # The replaced deployment's tasks are about to go, so its traffic returns to those that stay.
+    if (replaced := service.open_record) and replaced.shift_back and serving and healthy_count(serving):
+        _weights.shift(account, replaced, test=0.0, production=0.0)
     verdicts.supersede(account, service)
     digits = f"{account.world.random.randrange(10**19):019d}"
     deployment = Deployment(service, digits, revision, definition, created_at=now, updated_at=now)
@@ -26,7 +30,9 @@ def start_deployment(account: Account, service: Service, revision: Json, definit
     service.revisions[digits] = deployment
     service.steady = False
     staged = service.controller == "ECS" and service.configuration["strategy"] != "ROLLING"
-    if serving := next((each for each in sources if each.state == "COMPLETED"), None):
+    if (alternate_is_live := _weights.alternate_is_live(account, deployment)) is not None:
+        deployment.on_alternate_target_group = alternate_is_live != staged
+    elif serving:
         deployment.on_alternate_target_group = serving.on_alternate_target_group != staged
     _follow(account, deployment, sources)
 
@@ -149,7 +155,9 @@ def _staged(account: Account, record: Record) -> Script:
 
     def shift_back() -> Script:
         shifted = {"TEST_TRAFFIC_SHIFT": record.test_weight, "PRODUCTION_TRAFFIC_SHIFT": record.production_weight}
-        record.test_weight = record.production_weight = 0.0
+        if record.production_weight and _weights.alternate_is_live(account, green) is not None:
+            yield lambda: healthy_count(service.primary) >= service.desired  # The clean-up may have begun.
+        _weights.shift(account, record, test=0.0, production=0.0)
         for name in (name for name, weight in shifted.items() if weight):
             yield from stage(name)
 
@@ -158,16 +166,17 @@ def _staged(account: Account, record: Record) -> Script:
         yield from stage("RECONCILE_SERVICE")
     yield from stage("PRE_SCALE_UP")
     yield from stage("SCALE_UP")
+    _weights.shift(account, record, test=0.0, production=0.0)
     green.may_launch = True
     yield _scaled_up(account, record)
     yield from stage("POST_SCALE_UP")
-    record.test_weight = 100.0
+    _weights.shift(account, record, test=100.0, production=0.0)
     yield from stage("TEST_TRAFFIC_SHIFT")
     yield from sleep(account, service, TRAFFIC_SHIFT_SECONDS)
     yield from stage("POST_TEST_TRAFFIC_SHIFT")
     for weight, minutes in _traffic_steps(configuration):
         yield from run_hooks(account, record, "PRE_PRODUCTION_TRAFFIC_SHIFT")
-        record.production_weight = weight
+        _weights.shift(account, record, test=100.0, production=weight)
         yield from stage("PRODUCTION_TRAFFIC_SHIFT")
         yield from sleep(account, service, TRAFFIC_SHIFT_SECONDS + minutes * 60)
     yield from stage("POST_PRODUCTION_TRAFFIC_SHIFT")

@@ -1,8 +1,8 @@
 """A task's standing in its service's load balancers."""
 
 from ebbtide_sandbox.ecs.account import Account
-from ebbtide_sandbox.ecs.resources import Task
-from ebbtide_sandbox.ecs.world import Json
+from ebbtide_sandbox.ecs.resources import Deployment, Task, TaskDefinition, name_in
+from ebbtide_sandbox.ecs.world import Backer, Json, TargetGroup, invalid
 
 INITIAL = {
     "State": "initial",
@@ -21,10 +21,12 @@ FIRST_DYNAMIC_PORT = 32768
 
 def balancers_of(task: Task) -> list[Json]:
     """The load balancer entries that this task serves, with blue/green's alternate target group resolved."""
-    if task.deployment is None:
-        return []
-    balancers: list[Json] = task.deployment.revision["loadBalancers"]
-    if not task.deployment.on_alternate_target_group:
+    return resolved_balancers(task.deployment) if task.deployment else []
+
+
+def resolved_balancers(deployment: Deployment) -> list[Json]:
+    balancers: list[Json] = deployment.revision["loadBalancers"]
+    if not deployment.on_alternate_target_group:
         return balancers
     return [
         each | {"targetGroupArn": alternate}
@@ -43,8 +45,52 @@ def label(balancer: Json) -> str:
 def report_health(account: Account, task: Task, health: Json | None) -> None:
     for balancer in balancers_of(task):
         if arn := balancer.get("targetGroupArn"):
-            target, port = _target(task, balancer)
-            account.world.set_target_health(arn, target, port, health and dict(health))
+            assert task.service is not None
+            backer = Backer(task.service.name, name_in(task.definition.arn))
+            account.world.set_target_health(arn, _target(task, balancer), health and dict(health), backer)
+
+
+def check_groups(account: Account, balancers: list[Json], definition: TaskDefinition | None) -> None:
+    for balancer in balancers:
+        first = balancer.get("targetGroupArn", "")
+        for arn in (first, balancer.get("advancedConfiguration", {}).get("alternateTargetGroupArn", "")):
+            group = account.world.target_group(arn)
+            if group is None:
+                continue
+            if group.is_deleted:
+                raise invalid(f"The target group {arn} does not exist.")
+            # ECS itself adds the alternate group to the rule.
+            if arn == first and not group.has_balancer:
+                raise invalid(f"The target group with targetGroupArn {arn} does not have an associated load balancer.")
+            if definition and group.target_type != ("ip" if definition.uses_awsvpc else "instance"):
+                mode = definition.fields.get("networkMode", "bridge")
+                raise invalid(
+                    f"The provided target group {arn} has target type {group.target_type}, which is incompatible "
+                    f"with the {mode} network mode specified in the task definition."
+                )
+
+
+def deleted_group(account: Account, task: Task) -> str | None:
+    return next((arn for arn, group in _known_groups(account, task).items() if group.is_deleted), None)
+
+
+def first_check_seconds(account: Account, task: Task) -> int:
+    """A new target needs one pass, which is taken to come after a whole interval."""
+    if account.own_timing(task.service, "start_seconds") is not None:
+        return 0
+    return max((group.check_seconds for group in _known_groups(account, task).values()), default=0)
+
+
+def deregistration_seconds(account: Account, task: Task) -> int:
+    if any(account.own_timing(task.service, key) is not None for key in ("stop_seconds", "drain_seconds")):
+        return 0
+    groups = _known_groups(account, task).values()
+    return max((group.deregistration_seconds for group in groups if not group.is_deleted), default=0)
+
+
+def _known_groups(account: Account, task: Task) -> dict[str, TargetGroup]:
+    arns = (each.get("targetGroupArn", "") for each in balancers_of(task))
+    return {arn: group for arn in arns if (group := account.world.target_group(arn))}
 
 
 def _target(task: Task, balancer: Json) -> tuple[str, int]:

@@ -115,6 +115,9 @@ def stop(account: Account, task: Task, code: str, reason: str, *, hold: bool = F
         targets.report_health(account, task, targets.DRAINING)
     if hold and ran:
         _move(account, task, "DEACTIVATING")
+    elif ran and not task.failure and (delay := targets.deregistration_seconds(account, task)):
+        _move(account, task, "DEACTIVATING")
+        account.later(delay, lambda: release(account, task), lambda: task.status == "DEACTIVATING")
     else:
         release(account, task)
 
@@ -274,6 +277,10 @@ def _run(account: Account, task: Task, fate: Fate) -> None:
         if fate.behaviour != "long-running":
             schedule(fate.after(account.scenario.task_seconds), exit_now)
         return
+    if gone := targets.deleted_group(account, task):
+        error = f"The target group {gone} does not exist."
+        events.say(account, service, f"failed to register targets in (target-group {gone}) with (error {error})")
+        return
     for balancer in targets.balancers_of(task):
         events.say(account, service, f"registered 1 targets in {targets.label(balancer)}")
     failing = fate.behaviour in ("unhealthy", "elb-unhealthy")
@@ -285,11 +292,13 @@ def _run(account: Account, task: Task, fate: Fate) -> None:
         return
     if fate.behaviour in images.EXITS:
         schedule(fate.after(warm_up / 2), exit_now)
-    schedule(warm_up, _become_healthy)
+    schedule(max(warm_up, targets.first_check_seconds(account, task)), _become_healthy)
 
 
 def _become_healthy(account: Account, task: Task, fate: Fate) -> None:
     assert task.deployment is not None
+    if targets.deleted_group(account, task):
+        return
     task.healthy = True
     account.touch(task)
     for container in task.definition.containers:

@@ -6,6 +6,7 @@ from ebbtide_sandbox.ecs.account import Account
 from ebbtide_sandbox.ecs.resources import CALLER, CapacityProvider, Cluster, Deployment, Instance, Record, Service, Task
 from ebbtide_sandbox.ecs.shapes import only_members
 from ebbtide_sandbox.ecs.tags import tag_list
+from ebbtide_sandbox.ecs.targets import resolved_balancers
 from ebbtide_sandbox.ecs.world import Json
 
 STARTING = ("PROVISIONING", "PENDING")
@@ -102,6 +103,11 @@ def breaker_threshold(account: Account, service: Service) -> int:
 
 def revision_view(deployment: Deployment) -> Json:
     containers = deployment.definition.containers if deployment.definition else []
+    groups = [
+        only_members("ServiceRevisionLoadBalancer", each | each.get("advancedConfiguration", {}))
+        for each in resolved_balancers(deployment)
+        if "targetGroupArn" in each
+    ]
     return {
         "serviceRevisionArn": deployment.revision_arn,
         "serviceArn": deployment.service.arn,
@@ -113,6 +119,7 @@ def revision_view(deployment: Deployment) -> Json:
             if (image := deployment.pinned.get(each["name"]))
         ],
         "guardDutyEnabled": False,
+        **({"resolvedConfiguration": {"loadBalancers": groups}} if groups else {}),
         "createdAt": deployment.created_at,
     }
 

@@ -2,9 +2,24 @@
 
 from collections.abc import Callable
 from random import Random
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 Json = dict[str, Any]
+
+
+class Backer(NamedTuple):
+    """What stands behind a target. `revision` is `family:revision`."""
+
+    service: str
+    revision: str
+
+
+class TargetGroup(NamedTuple):
+    target_type: str
+    is_deleted: bool
+    has_balancer: bool
+    check_seconds: int
+    deregistration_seconds: int
 
 
 class World(Protocol):
@@ -28,8 +43,16 @@ class World(Protocol):
     def invoke_hook(self, function_arn: str, payload: Json) -> Json | None:
         """The function's reply, or None when there is no such function."""
 
-    def set_target_health(self, target_group_arn: str, target_id: str, port: int, health: Json | None) -> None:
+    def set_target_health(self, group_arn: str, target: tuple[str, int], health: Json | None, backer: Backer) -> None:
         """`health` is an elbv2 TargetHealth structure; None deregisters the target."""
+
+    def target_group(self, arn: str) -> TargetGroup | None:
+        """None for a group that never existed, which is taken on trust."""
+
+    def rule_weights(self, rule_arn: str) -> dict[str, int]:
+        """The weight of each group that a listener rule forwards to. An unknown rule has none."""
+
+    def set_rule_weights(self, rule_arn: str, weights: dict[str, int]) -> None: ...
 
     def service_deleted(self, cluster: str, service: str) -> None: ...
 

@@ -1,6 +1,6 @@
 """Creating, changing, reading and deleting services."""
 
-from ebbtide_sandbox.ecs import draining, limits, rollouts, service_rules
+from ebbtide_sandbox.ecs import draining, limits, rollouts, service_rules, targets
 from ebbtide_sandbox.ecs.account import Account, cluster_not_found
 from ebbtide_sandbox.ecs.history import Reader
 from ebbtide_sandbox.ecs.launch_rules import settle_capacity, usable_definition
@@ -39,6 +39,7 @@ def create_service(account: Account, params: Json) -> Json:
         definition = usable_definition(account, params["taskDefinition"], "ClientException")
         revision["taskDefinition"] = definition.arn
     service_rules.check_service(settings, revision, definition, "created")
+    targets.check_groups(account, revision["loadBalancers"], definition)
     awsvpc = definition is not None and definition.uses_awsvpc
     if role := params.get("role"):
         if role_arn(role) != LINKED_ROLE and (awsvpc or not revision["loadBalancers"]):
@@ -84,6 +85,7 @@ def update_service(account: Account, params: Json) -> Json:
         definition = usable_definition(account, params["taskDefinition"], "ClientException")
         revision["taskDefinition"] = definition.arn
     service_rules.check_service(settings, revision, definition, "updated")
+    targets.check_groups(account, params.get("loadBalancers", []), definition)
     _check_controller(service, settings, revision, forced)
 
     service.settings = settings
