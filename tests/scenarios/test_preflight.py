@@ -85,8 +85,15 @@ def test_all_that_is_certainly_wrong_is_rejected_at_once_before_any_write(sandbo
 
 def test_what_is_only_doubtful_is_a_warning_in_the_plan_and_stops_no_deploy(sandbox, around):
     fields = {"network": {"assignPublicIp": "DISABLED"}, "loadBalancers": around.target_group("ip")}
+    rule = {
+        "ListenerArn": sandbox.balancers.create_listener(subnets=[around.subnet]),
+        "Priority": 1,
+        "Conditions": [{"Field": "path-pattern", "Values": ["/*"]}],
+        "Actions": [{"Type": "forward", "TargetGroupArn": fields["loadBalancers"][0]["targetGroupArn"]}],
+    }
 
     plan = sandbox.deploy(around.request(options={"dryRun": True}, **fields))
+    sandbox.call_later(20, lambda: sandbox.client("elbv2").create_rule(**rule))  # Another tool is a little late.
     result = sandbox.given(around.request(**fields))
 
     assert sorted(codes(plan.warnings)) == ["RegistryUnreachable", "TargetGroupUnattached"]
