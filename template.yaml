@@ -16,6 +16,16 @@ Parameters:
     Description: Name patterns of the log groups that stacks may own, such as /ecs/shop-*
     Default: ""
     AllowedPattern: "[A-Za-z0-9_/.#*?-]*"
+  AllowedListenerArns:
+    Type: CommaDelimitedList
+    Description: ARN patterns of the listeners on which stacks may own rules, or * alone
+    Default: ""
+    AllowedPattern: '|\*|arn:[^:]+:elasticloadbalancing:[^:]+:[^:]+:listener/\S+'
+  AllowedAutoScalingGroups:
+    Type: CommaDelimitedList
+    Description: Name patterns of the Auto Scaling groups that may back stacks' capacity providers, such as shop-*
+    Default: ""
+    AllowedPattern: '[^:\s]*'
   RequestRuleNames:
     Type: CommaDelimitedList
     Description: Name patterns of this account's EventBridge rules that may send requests (BUS/RULE on a custom bus)
@@ -38,6 +48,9 @@ Parameters:
 
 Conditions:
   AdmitsRules: !Not [!Equals [!Join ["", !Ref RequestRuleNames], ""]]
+  OwnsRoutes: !Not [!Equals [!Join ["", !Ref AllowedListenerArns], ""]]
+  AllowsAnyListener: !Equals [!Join ["", !Ref AllowedListenerArns], "*"]
+  OwnsProviders: !Not [!Equals [!Join ["", !Ref AllowedAutoScalingGroups], ""]]
   Monitors: !Equals [!Ref Monitoring, "true"]
   Notifies: !Not [!Equals [!Ref AlarmTopicArn, ""]]
 
@@ -60,6 +73,8 @@ Globals:
         EBBTIDE_ALLOWED_CLUSTERS: !Join [",", !Ref AllowedClusters]
         EBBTIDE_PASSABLE_ROLES: !Join [",", !Ref PassableRoleArns]
         EBBTIDE_ALLOWED_LOG_GROUPS: !Join [",", !Ref AllowedLogGroups]
+        EBBTIDE_ALLOWED_LISTENERS: !Join [",", !Ref AllowedListenerArns]
+        EBBTIDE_ALLOWED_AUTO_SCALING_GROUPS: !Join [",", !Ref AllowedAutoScalingGroups]
         # Spelled out, because the machines refer to the functions.
         EBBTIDE_DEPLOY_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-deploy
         EBBTIDE_TEARDOWN_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-teardown
@@ -416,7 +431,7 @@ Resources:
   ReadResourcesPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: Read scaling and log groups. IAM has no narrower resource for the Describe calls.
+      Description: Read scaling, log groups, routes and capacity providers. IAM has no narrower resource for the Describe calls.
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -425,8 +440,17 @@ Resources:
               - application-autoscaling:DescribeScalableTargets
               - application-autoscaling:DescribeScalingPolicies
               - application-autoscaling:DescribeScheduledActions
+              - elasticloadbalancing:DescribeListeners
+              - elasticloadbalancing:DescribeRules
+              - elasticloadbalancing:DescribeTags
+              - elasticloadbalancing:DescribeTargetGroupAttributes
+              - elasticloadbalancing:DescribeTargetGroups
+              - elasticloadbalancing:DescribeTargetHealth
               - logs:DescribeLogGroups
             Resource: "*"
+          - Effect: Allow
+            Action: [ecs:DescribeCapacityProviders]
+            Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
           - Effect: Allow
             Action: [application-autoscaling:ListTagsForResource]
             Resource: !Sub arn:${AWS::Partition}:application-autoscaling:${AWS::Region}:${AWS::AccountId}:scalable-target/*
@@ -438,7 +462,7 @@ Resources:
   UntagResourcesPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: Take tags off scaling and the allowed log groups.
+      Description: Take tags off scaling, the allowed log groups, and the installation's own routes and capacity providers.
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -449,6 +473,110 @@ Resources:
             Action: [logs:UntagResource]
             Resource: !Split [",", !Sub ["arn:*:logs:*:*:log-group:${Names}",
               {Names: !Join [",arn:*:logs:*:*:log-group:", !Ref AllowedLogGroups]}]]
+          - Effect: Allow
+            Action: [ecs:UntagResource]
+            Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
+            Condition: {StringEquals: {aws:ResourceTag/ebbtide:installation: !Ref AWS::StackName}}
+          - Effect: Allow
+            Action: [elasticloadbalancing:RemoveTags]
+            Resource: "*"
+            Condition: {StringEquals: {aws:ResourceTag/ebbtide:installation: !Ref AWS::StackName}}
+
+  PutRoutesPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: OwnsRoutes
+    Properties:
+      Description: Create, adopt and change target groups, and rules on the allowed listeners.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [elasticloadbalancing:CreateRule]
+            Resource: !Ref AllowedListenerArns
+            Condition: {StringEquals: {aws:RequestTag/ebbtide:installation: !Ref AWS::StackName}}
+          - Effect: Allow
+            Action: [elasticloadbalancing:CreateTargetGroup]
+            Resource: !Sub arn:${AWS::Partition}:elasticloadbalancing:${AWS::Region}:${AWS::AccountId}:targetgroup/*
+            Condition: {StringEquals: {aws:RequestTag/ebbtide:installation: !Ref AWS::StackName}}
+          # Adopting is tagging what has no owner. IAM cannot tell which listener a group is behind.
+          - Effect: Allow
+            Action: [elasticloadbalancing:AddTags]
+            Resource: !If
+              - AllowsAnyListener
+              - - !Sub arn:${AWS::Partition}:elasticloadbalancing:${AWS::Region}:${AWS::AccountId}:listener-rule/*
+              - !Split [",", !Join [":listener-rule/", !Split [":listener/",
+                  !Sub ["${Arns}/*", {Arns: !Join ["/*,", !Ref AllowedListenerArns]}]]]]
+            Condition: {StringEqualsIfExists: {aws:ResourceTag/ebbtide:installation: !Ref AWS::StackName}}
+          - Effect: Allow
+            Action: [elasticloadbalancing:AddTags]
+            Resource: !Sub arn:${AWS::Partition}:elasticloadbalancing:${AWS::Region}:${AWS::AccountId}:targetgroup/*
+            Condition: {StringEqualsIfExists: {aws:ResourceTag/ebbtide:installation: !Ref AWS::StackName}}
+          - Effect: Allow
+            Action:
+              - elasticloadbalancing:ModifyRule
+              - elasticloadbalancing:SetRulePriorities
+            Resource: !If
+              - AllowsAnyListener
+              - - !Sub arn:${AWS::Partition}:elasticloadbalancing:${AWS::Region}:${AWS::AccountId}:listener-rule/*
+              - !Split [",", !Join [":listener-rule/", !Split [":listener/",
+                  !Sub ["${Arns}/*", {Arns: !Join ["/*,", !Ref AllowedListenerArns]}]]]]
+            Condition: {StringEquals: {aws:ResourceTag/ebbtide:installation: !Ref AWS::StackName}}
+          - Effect: Allow
+            Action:
+              - elasticloadbalancing:ModifyTargetGroup
+              - elasticloadbalancing:ModifyTargetGroupAttributes
+              - elasticloadbalancing:DeleteTargetGroup
+            Resource: !Sub arn:${AWS::Partition}:elasticloadbalancing:${AWS::Region}:${AWS::AccountId}:targetgroup/*
+            Condition: {StringEquals: {aws:ResourceTag/ebbtide:installation: !Ref AWS::StackName}}
+
+  RemoveRoutesPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: OwnsRoutes
+    Properties:
+      Description: Delete the installation's own target groups and rules.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              - elasticloadbalancing:DeleteRule
+              - elasticloadbalancing:SetRulePriorities
+            Resource: !If
+              - AllowsAnyListener
+              - - !Sub arn:${AWS::Partition}:elasticloadbalancing:${AWS::Region}:${AWS::AccountId}:listener-rule/*
+              - !Split [",", !Join [":listener-rule/", !Split [":listener/",
+                  !Sub ["${Arns}/*", {Arns: !Join ["/*,", !Ref AllowedListenerArns]}]]]]
+            Condition: {StringEquals: {aws:ResourceTag/ebbtide:installation: !Ref AWS::StackName}}
+          - Effect: Allow
+            Action: [elasticloadbalancing:DeleteTargetGroup]
+            Resource: !Sub arn:${AWS::Partition}:elasticloadbalancing:${AWS::Region}:${AWS::AccountId}:targetgroup/*
+            Condition: {StringEquals: {aws:ResourceTag/ebbtide:installation: !Ref AWS::StackName}}
+
+  PutProvidersPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: OwnsProviders
+    Properties:
+      Description: Create, adopt and change capacity providers on the allowed Auto Scaling groups.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [ecs:CreateCapacityProvider]
+            Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
+            Condition: {StringEquals: {aws:RequestTag/ebbtide:installation: !Ref AWS::StackName}}
+          # ECS tags the group in the caller's name, which is what bounds the groups.
+          - Effect: Allow
+            Action: [autoscaling:CreateOrUpdateTags]
+            Resource: !Split [",", !Sub ["arn:*:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/${Names}",
+              {Names: !Join [",arn:*:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/", !Ref AllowedAutoScalingGroups]}]]
+          - Effect: Allow
+            Action: [ecs:TagResource]
+            Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
+            Condition: {StringEqualsIfExists: {aws:ResourceTag/ebbtide:installation: !Ref AWS::StackName}}
+          - Effect: Allow
+            Action: [ecs:UpdateCapacityProvider]
+            Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
+            Condition: {StringEquals: {aws:ResourceTag/ebbtide:installation: !Ref AWS::StackName}}
 
   PassRolesPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -575,14 +703,11 @@ Resources:
               Action: [ecr:DescribePullThroughCacheRules]
               Resource: "*"
             - Effect: Allow
-              Action: [ssm:DescribeParameters, elasticloadbalancing:DescribeTargetGroups]
+              Action: [ssm:DescribeParameters, elasticloadbalancing:DescribeLoadBalancers, elasticloadbalancing:DescribeAccountLimits]
               Resource: "*"
             - Effect: Allow
               Action: [ec2:DescribeSubnets, ec2:DescribeSecurityGroups, ec2:DescribeRouteTables, ec2:DescribeVpcEndpoints]
               Resource: "*"
-            - Effect: Allow
-              Action: [ecs:DescribeCapacityProviders]
-              Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
             - Effect: Allow
               Action: [cloudwatch:DescribeAlarms, servicediscovery:ListNamespaces] # Composite alarms show only under "*".
               Resource: "*"
@@ -713,12 +838,15 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       Handler: put_resources.handler
-      Description: Creates, updates or takes back log groups and scaling.
+      Description: Creates, updates or takes back log groups, capacity providers, routes and scaling.
       Policies:
         - !Ref StepPolicy
         - !Ref ReadServicesPolicy
         - !Ref ReadResourcesPolicy
         - !Ref UntagResourcesPolicy
+        - !Ref ServiceLinkedRolePolicy
+        - !If [OwnsRoutes, !Ref PutRoutesPolicy, !Ref AWS::NoValue]
+        - !If [OwnsProviders, !Ref PutProvidersPolicy, !Ref AWS::NoValue]
         - Statement:
             - Effect: Allow
               Action:
@@ -773,12 +901,17 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       Handler: remove_resources.handler
-      Description: Deletes or gives up log groups and scaling.
+      Description: Deletes or gives up log groups, capacity providers, routes and scaling.
       Policies:
         - !Ref StepPolicy
         - !Ref ReadResourcesPolicy
         - !Ref UntagResourcesPolicy
+        - !If [OwnsRoutes, !Ref RemoveRoutesPolicy, !Ref AWS::NoValue]
         - Statement:
+            - Effect: Allow
+              Action: [ecs:DeleteCapacityProvider]
+              Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
+              Condition: {StringEquals: {aws:ResourceTag/ebbtide:installation: !Ref AWS::StackName}}
             - Effect: Allow
               Action: [logs:DeleteLogGroup]
               Resource: !Split [",", !Sub ["arn:*:logs:*:*:log-group:${Names}:*",
@@ -816,9 +949,6 @@ Resources:
             - Effect: Allow
               Action: [dynamodb:UpdateItem]
               Resource: !GetAtt Table.Arn
-            - Effect: Allow
-              Action: [ecs:DescribeCapacityProviders]
-              Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
 
   DeleteServices:
     Type: AWS::Serverless::Function

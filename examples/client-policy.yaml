@@ -59,13 +59,19 @@ Resources:
           - Effect: Allow
             Action: [ecs:ListTasks, ecs:DescribeTasks]
             Resource: "*"
-          # To show drift in scaling and log groups, and to import them.
+          # To show drift in scaling, log groups, routes and capacity providers, and to import them.
           - Effect: Allow
             Action:
               - application-autoscaling:DescribeScalableTargets
               - application-autoscaling:DescribeScalingPolicies
               - application-autoscaling:DescribeScheduledActions
               - application-autoscaling:ListTagsForResource
+              - ecs:DescribeCapacityProviders
+              - elasticloadbalancing:DescribeListeners
+              - elasticloadbalancing:DescribeRules
+              - elasticloadbalancing:DescribeTags
+              - elasticloadbalancing:DescribeTargetGroupAttributes
+              - elasticloadbalancing:DescribeTargetGroups
               - logs:DescribeLogGroups
               - logs:ListTagsForResource
             Resource: "*"

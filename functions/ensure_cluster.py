@@ -14,4 +14,4 @@ def handler(run: Run) -> Next:
         if cluster is None:
             return Next.wait(3)
         ensuring.bring_up_to_date(run, work, cluster)
-    return Next.done()
+        return Next.wait(5) if ensuring.is_attaching(run, work) else Next.done()

@@ -1,4 +1,4 @@
-"""Delete or give up the simple resources, such as log groups, once the services that use them have gone."""
+"""Delete or give up the simple resources, such as routes, once the services that use them have gone."""
 
 from ebbtide.resources.simple import removing
 from ebbtide.runtime.run import Run
@@ -7,5 +7,5 @@ from ebbtide.runtime.step import Next, step
 
 @step("removeResources")
 def handler(run: Run) -> Next:
-    removing.remove_all(run)
-    return Next.done()
+    seconds = removing.remove_all(run)
+    return Next.wait(seconds) if seconds else Next.done()

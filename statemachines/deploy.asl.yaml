@@ -122,7 +122,7 @@ States:
       - {Variable: $.pending, StringEquals: plan, Next: Plan changes}
       # A rollback is planned once before its turn, so that one which is refused has cancelled nothing.
       - {Variable: $.pending, StringEquals: lock, Next: Is the lock needed}
-    Default: Does the cluster change
+    Default: Do services need resources
   Wait to plan: {Type: Wait, SecondsPath: $.waitSeconds, Next: Plan changes}
   Plan changes:
     Type: Task
@@ -143,6 +143,35 @@ States:
     Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
     Next: Is a plan needed
 
+  Do services need resources:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: beforeServices}, {Variable: $.waitSeconds, NumericGreaterThan: 8}]
+        Next: Sleep
+      - And: [{Variable: $.pending, StringEquals: beforeServices}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait to prepare
+      - {Variable: $.pending, StringEquals: beforeServices, Next: Put resources first}
+    Default: Does the cluster change
+  Wait to prepare: {Type: Wait, SecondsPath: $.waitSeconds, Next: Put resources first}
+  Put resources first:
+    Type: Task
+    Comment: Log groups, capacity providers and routes. After a failure, routes and scaling go back before the services.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters:
+      FunctionName: "${PutResources}"
+      Payload: {status.$: $, retries.$: $$.State.RetryCount}
+    OutputPath: $.Payload
+    Retry:
+      - {ErrorEquals: [Pause, Lambda.TooManyRequestsException, Lambda.ServiceException, Lambda.AWSLambdaException,
+          Lambda.CodeArtifactUserPendingException, Lambda.ResourceNotReadyException, Lambda.ResourceConflictException],
+          IntervalSeconds: 2, BackoffRate: 1.3, MaxDelaySeconds: 300, MaxAttempts: 600, JitterStrategy: FULL}
+      - {ErrorEquals: [Lambda.ClientExecutionTimeoutException, Lambda.SdkClientException],
+          IntervalSeconds: 60, BackoffRate: 1, MaxAttempts: 60}
+      - {ErrorEquals: [Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError],
+          IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Roll back}]
+    Next: Do services need resources
+
   Does the cluster change:
     Type: Choice
     Choices:
@@ -151,7 +180,7 @@ States:
       - And: [{Variable: $.pending, StringEquals: cluster}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
         Next: Wait for the cluster
       - {Variable: $.pending, StringEquals: cluster, Next: Ensure cluster}
-    Default: Do services need resources
+    Default: Are revisions needed
   Wait for the cluster: {Type: Wait, SecondsPath: $.waitSeconds, Next: Ensure cluster}
   Ensure cluster:
     Type: Task
@@ -170,35 +199,6 @@ States:
           IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
     Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Roll back}]
     Next: Does the cluster change
-
-  Do services need resources:
-    Type: Choice
-    Choices:
-      - And: [{Variable: $.pending, StringEquals: beforeServices}, {Variable: $.waitSeconds, NumericGreaterThan: 8}]
-        Next: Sleep
-      - And: [{Variable: $.pending, StringEquals: beforeServices}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
-        Next: Wait to prepare
-      - {Variable: $.pending, StringEquals: beforeServices, Next: Put resources first}
-    Default: Are revisions needed
-  Wait to prepare: {Type: Wait, SecondsPath: $.waitSeconds, Next: Put resources first}
-  Put resources first:
-    Type: Task
-    Comment: Log groups. After a failure, what is attached to the services goes back before they do.
-    Resource: arn:${Partition}:states:::lambda:invoke
-    Parameters:
-      FunctionName: "${PutResources}"
-      Payload: {status.$: $, retries.$: $$.State.RetryCount}
-    OutputPath: $.Payload
-    Retry:
-      - {ErrorEquals: [Pause, Lambda.TooManyRequestsException, Lambda.ServiceException, Lambda.AWSLambdaException,
-          Lambda.CodeArtifactUserPendingException, Lambda.ResourceNotReadyException, Lambda.ResourceConflictException],
-          IntervalSeconds: 2, BackoffRate: 1.3, MaxDelaySeconds: 300, MaxAttempts: 600, JitterStrategy: FULL}
-      - {ErrorEquals: [Lambda.ClientExecutionTimeoutException, Lambda.SdkClientException],
-          IntervalSeconds: 60, BackoffRate: 1, MaxAttempts: 60}
-      - {ErrorEquals: [Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError],
-          IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
-    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Roll back}]
-    Next: Do services need resources
 
   Are revisions needed:
     Type: Choice
@@ -464,7 +464,7 @@ States:
   Wait to remove: {Type: Wait, SecondsPath: $.waitSeconds, Next: Remove resources}
   Remove resources:
     Type: Task
-    Comment: Scaling and log groups that the request no longer lists.
+    Comment: What the request no longer lists. After a failure, the routes and providers that the run created.
     Resource: arn:${Partition}:states:::lambda:invoke
     Parameters:
       FunctionName: "${RemoveResources}"

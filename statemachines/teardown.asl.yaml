@@ -228,7 +228,7 @@ States:
   Wait to remove: {Type: Wait, SecondsPath: $.waitSeconds, Next: Remove resources}
   Remove resources:
     Type: Task
-    Comment: Scaling and log groups, once no task needs them.
+    Comment: Scaling, routes, capacity providers and log groups, once no task needs them.
     Resource: arn:${Partition}:states:::lambda:invoke
     Parameters:
       FunctionName: "${RemoveResources}"

@@ -2,6 +2,7 @@
 
 ACCOUNT = "123456789012"
 NETWORK = {"awsvpcConfiguration": {"subnets": ["subnet-0a1b2c3d"], "securityGroups": ["sg-0a1b2c3d"]}}
+LISTENER = f"arn:aws:elasticloadbalancing:us-east-1:{ACCOUNT}:listener/app/edge/50dc6c495c0c9188/f2f7dc8efc522ab2"
 BREAKER = {"deploymentCircuitBreaker": {"enable": True, "rollback": True}}
 
 
@@ -15,6 +16,17 @@ def target_group(name):
 
 def behind(name, container="app", port=80):
     return [{"targetGroupArn": target_group(name), "containerName": container, "containerPort": port}]
+
+
+def route(host="shop.example.com", **keys):
+    """A route on LISTENER, which `sandbox.balancers.make_up_listener` creates."""
+    return _without_none({"listenerArn": LISTENER, "hosts": [host]} | keys)
+
+
+def provider(name="spot", **scaling):
+    """A capacity provider on the Auto Scaling group of the same name."""
+    group = {"autoScalingGroupArn": name, "managedScaling": {"status": "ENABLED"} | scaling}
+    return {"name": name, "autoScalingGroupProvider": group}
 
 
 def logging_to(group):

@@ -4,7 +4,8 @@ A row varies one plain setting, which `VALUES` has three values for, and the res
 """
 
 from ebbtide_sandbox import AwsFault
-from tests.stacks import web_stack
+from tests.kinds import routed
+from tests.stacks import LISTENER, ec2_definition, ec2_service, logging_to, provider, stack, web_stack
 
 TARGET = {"ServiceNamespace": "ecs", "ResourceId": "service/shop/web", "ScalableDimension": "ecs:service:DesiredCount"}
 
@@ -15,7 +16,23 @@ def tracking(metric, value, **more):
     return {"PolicyType": "TargetTrackingScaling", "TargetTrackingScalingPolicyConfiguration": configuration}
 
 
-class LogGroup:
+class Row:
+    SURVIVES_ROLLBACK = False
+    TAGGING = "TagResource"
+    ADOPTING = ("TagResource",)
+
+    def prepare(self, sandbox):
+        """Create what the resource takes for granted."""
+
+    def without(self, tag="v1", **keys):
+        return web_stack(tag, **keys)
+
+    def in_use(self, value, tags):
+        """A request whose service leads an import to the resource."""
+        return self.request(value, tags, container={"logConfiguration": logging_to("shop-logs")})
+
+
+class LogGroup(Row):
     RESOURCE = "log-group/shop-logs"
     FIELD = "retentionInDays"
     VALUES = (7, 14, 30)
@@ -26,9 +43,6 @@ class LogGroup:
     def request(self, value, tags=None, tag="v1", **keys):
         entry = {"logGroupName": "shop-logs", "retentionInDays": value, "onTeardown": "delete"}
         return self.without(tag, **keys) | {"logGroups": [entry | ({"tags": tags} if tags else {})]}
-
-    def without(self, tag="v1", **keys):
-        return web_stack(tag, **keys)
 
     def read(self, sandbox):
         """The setting and the tags, or None if AWS has no such resource."""
@@ -50,20 +64,16 @@ class LogGroup:
         sandbox.client("logs").delete_log_group(logGroupName="shop-logs")
 
 
-class Scaling:
+class Scaling(Row):
     RESOURCE = "scaling/web"
     FIELD = "policies.cpu"
     VALUES = (50, 60, 70)
     IMPORT_AS = "scaling"
     LAST_WRITE = "PutScalingPolicy"
-    SURVIVES_ROLLBACK = False
 
     def request(self, value, tags=None, tag="v1", **keys):
         scaling = {"minCapacity": 2, "maxCapacity": 20, "cpu": value} | ({"tags": tags} if tags else {})
         return web_stack(tag, scaling=scaling, **keys)
-
-    def without(self, tag="v1", **keys):
-        return web_stack(tag, **keys)
 
     def read(self, sandbox):
         if not (target := sandbox.scaling.target("shop", "web")):
@@ -87,13 +97,105 @@ class Scaling:
         sandbox.client("application-autoscaling").deregister_scalable_target(**TARGET)
 
 
-ROWS = [LogGroup(), Scaling()]
+class CapacityProvider(Row):
+    RESOURCE = "capacity-provider/spot"
+    FIELD = "managedScaling.targetCapacity"
+    VALUES = (70, 80, 90)
+    IMPORT_AS = "capacity-providers"
+    LAST_WRITE = "UpdateCapacityProvider"
+    LAST_WRITE_OF_CREATION = "PutClusterCapacityProviders"
+
+    def prepare(self, sandbox):
+        sandbox.ecs.add_auto_scaling_group("spot", cluster="shop")
+
+    def request(self, value, tags=None, tag="v1", **keys):
+        listed = {"tags": [{"key": key, "value": text} for key, text in tags.items()]} if tags else {}
+        return self.without(tag, **keys) | {"capacityProviders": [provider(targetCapacity=value) | listed]}
+
+    def in_use(self, value, tags):
+        on_spot = ec2_service(launchType=None, capacityProviderStrategy=[{"capacityProvider": "spot", "weight": 1}])
+        return self.request(value, tags) | stack(taskDefinitions=[ec2_definition()], services=[on_spot])
+
+    def read(self, sandbox):
+        found = self._described(sandbox)
+        tags = found and {tag["key"]: tag["value"] for tag in found["tags"]}
+        return found and (found["autoScalingGroupProvider"]["managedScaling"]["targetCapacity"], tags)
+
+    def create(self, sandbox, value):
+        sandbox.client("ecs").create_capacity_provider(**provider(targetCapacity=value))
+
+    def set(self, sandbox, value):
+        scaling = {"managedScaling": {"status": "ENABLED", "targetCapacity": value}}
+        sandbox.client("ecs").update_capacity_provider(name="spot", autoScalingGroupProvider=scaling)
+        sandbox.advance(30)
+
+    def tag(self, sandbox, tags):
+        listed = [{"key": key, "value": value} for key, value in tags.items()]
+        sandbox.client("ecs").tag_resource(resourceArn=self._described(sandbox)["capacityProviderArn"], tags=listed)
+
+    def delete(self, sandbox):
+        ecs = sandbox.client("ecs")
+        ecs.put_cluster_capacity_providers(cluster="shop", capacityProviders=[], defaultCapacityProviderStrategy=[])
+        sandbox.advance(30)
+        ecs.delete_capacity_provider(capacityProvider="spot")
+        sandbox.advance(30)
+
+    def _described(self, sandbox):
+        listed = sandbox.client("ecs").describe_capacity_providers(capacityProviders=["spot"], include=["TAGS"])
+        return next((each for each in listed["capacityProviders"] if each["status"] == "ACTIVE"), None)
+
+
+class Route(Row):
+    RESOURCE = "route/web"
+    FIELD = "targetGroup.healthCheckPath"
+    VALUES = ("/a", "/b", "/c")
+    IMPORT_AS = "routes"
+    LAST_WRITE = "ModifyTargetGroup"
+    LAST_WRITE_OF_CREATION = "CreateRule"
+    TAGGING = "AddTags"
+    ADOPTING = ("AddTags", "AddTags")
+
+    def prepare(self, sandbox):
+        sandbox.balancers.make_up_listener(LISTENER)
+
+    def request(self, value, tags=None, tag="v1", **keys):
+        group = {"name": "shop-web", "healthCheckPath": value} | ({"tags": tags} if tags else {})
+        return routed.routed(tag, targetGroup=group, **keys)
+
+    def read(self, sandbox):
+        group = routed.groups(sandbox).get("shop-web")
+        assert group or not routed.rules(sandbox)
+        return group and (group["HealthCheckPath"], routed.tags(sandbox, group["TargetGroupArn"]))
+
+    def create(self, sandbox, value):
+        routed.add_rule(sandbox, 10, group=routed.add_group(sandbox, "shop-web", HealthCheckPath=value))
+
+    def set(self, sandbox, value):
+        sandbox.client("elbv2").modify_target_group(TargetGroupArn=self._arn(sandbox), HealthCheckPath=value)
+
+    def tag(self, sandbox, tags):
+        listed = [{"Key": key, "Value": value} for key, value in tags.items()]
+        sandbox.client("elbv2").add_tags(ResourceArns=[self._arn(sandbox)], Tags=listed)
+
+    def delete(self, sandbox):
+        sandbox.client("elbv2").delete_rule(RuleArn=routed.rules(sandbox)[0]["RuleArn"])
+        sandbox.client("elbv2").delete_target_group(TargetGroupArn=self._arn(sandbox))
+
+    def _arn(self, sandbox):
+        return routed.groups(sandbox)["shop-web"]["TargetGroupArn"]
+
+
+ROWS = [LogGroup(), CapacityProvider(), Route(), Scaling()]
 
 
 def is_write(call):
     """Whether this is a call of Ebbtide's that could change a simple resource."""
     is_read = call.operation.startswith(("Describe", "List", "Get"))
-    return call.service in ("logs", "application-autoscaling") and call.caller != "client" and not is_read
+    is_provider = call.operation.endswith("CapacityProvider") or ":capacity-provider/" in call.params.get(
+        "resourceArn", ""
+    )
+    is_simple = is_provider or call.service in ("logs", "application-autoscaling", "elbv2")
+    return is_simple and call.caller != "client" and not is_read
 
 
 def writes(sandbox, since):

@@ -1,6 +1,7 @@
 """Proof that the checks on scaling and log groups can fail."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
@@ -30,7 +31,7 @@ def take_everything(patch):
 
 
 def forget_tuning(patch):
-    patch.setattr(scaling, "TUNED_FIELDS", ())
+    patch.setattr(scaling, "TRAITS", replace(scaling.TRAITS, tuned_fields=()))
 
 
 def reset_what_was_never_named(patch):
@@ -50,7 +51,7 @@ def put_no_retention(patch):
 
 
 def undo_groups(patch):
-    patch.setattr(log_groups, "SURVIVES_ROLLBACK", False)
+    patch.setattr(log_groups, "TRAITS", replace(log_groups.TRAITS, undoing_creation="delete"))
 
 
 def keep_every_group(patch):

@@ -53,6 +53,8 @@ def result_lines(result: Result) -> Iterator[Text]:
         yield line(
             "Serving: ", (f"service/{each.service}", "bold"), f" {revision}, {counts}", images and f" ({images})"
         )
+        if each.url:
+            yield line("  at ", (each.url, "underline"))
     yield from (line(f"No longer used: {each.type} {each.id}") for each in result.released)
     if result.expires_at:
         yield line(f"Expires at {moment_in_time(result.expires_at)}.")

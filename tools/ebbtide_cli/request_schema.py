@@ -17,7 +17,12 @@ from ebbtide.decisions.shapes import input_shape
 from ebbtide.model.base import Json
 from ebbtide.model.request import Request
 
-_OPERATIONS = {"taskDefinitions": "RegisterTaskDefinition", "services": "CreateService", "tasks": "RunTask"}
+_OPERATIONS = {
+    "taskDefinitions": "RegisterTaskDefinition",
+    "services": "CreateService",
+    "tasks": "RunTask",
+    "capacityProviders": "CreateCapacityProvider",
+}
 _TYPES = {"integer": "integer", "long": "integer", "double": "number", "float": "number", "boolean": "boolean"}
 _VARIABLE = {"$ref": "#/definitions/Variable"}
 

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from ebbtide.aws import calls, ecs
 from ebbtide.client import Client
+from ebbtide.decisions._capacity import auto_scaling_group_name
 from ebbtide.decisions._scaling_shapes import SHORT_FORMS, TRACKING
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from ebbtide_sandbox.scenario import Scenario
 
 _EXTRA = ("moto", "samtranslator", "time_machine", "greenlet", "croniter", "aws_lambda_powertools")
+_IN_THE_SANDBOX = "arn:aws:elasticloadbalancing:us-east-1:123456789012:"
 _ENVIRONMENT = {
     "AWS_ACCESS_KEY_ID": "sandbox",
     "AWS_SECRET_ACCESS_KEY": "sandbox",
@@ -65,21 +67,37 @@ def rehearse(request: Request) -> Result:
     tasks = [service.get("desiredCount", 1) for service in request.services]
     # Fixed host ports allow one task on an instance, and a rollout doubles the tasks.
     instances = {"instances": min(max(2, sum(tasks)), 200), "cpu": 196_608, "memory": 1_572_864}
-    with throw_away({"clusters": {"*": instances}}):
+    with throw_away({"clusters": {"*": instances}}) as running:
         output.note("Rehearsing in a sandbox: nothing reaches AWS, and all times are virtual.")
         if isinstance(request.cluster, str):
             ecs.call("CreateCluster", clusterName=request.cluster_name, capacityProviders=["FARGATE", "FARGATE_SPOT"])
             # An ARN would name an account and a Region that the sandbox is not.
             request = request.model_copy(update={"cluster": request.cluster_name})
-        return progress._follow_locally(Client(), _with_made_up_neighbours(request))
+        return progress._follow_locally(Client(), _with_made_up_neighbours(running, request))
 
 
-def _with_made_up_neighbours(request: Request) -> Request:
-    """The sandbox has neither the user's KMS keys, nor a load balancer whose requests it could scale by."""
+def _with_made_up_neighbours(running: "Sandbox", request: Request) -> Request:
+    """The sandbox has none of the user's listeners, Auto Scaling groups, KMS keys or load balancers."""
     request = request.model_copy(deep=True)
+    routes = [service["route"] for service in request.services if "route" in service]
+    for route in routes:
+        route["listenerArn"] = _IN_THE_SANDBOX + route["listenerArn"].rpartition(":")[2]
+        route.get("targetGroup", {}).pop("vpcId", None)
+    for listener in sorted({route["listenerArn"] for route in routes}):
+        running.balancers.make_up_listener(listener)
+    for group_provider in (each["autoScalingGroupProvider"] for each in request.capacity_providers):
+        name = group_provider["autoScalingGroupArn"] = auto_scaling_group_name(group_provider["autoScalingGroupArn"])
+        is_scaled = group_provider.get("managedScaling", {}).get("status") == "ENABLED"
+        running.ecs.add_auto_scaling_group(
+            name,
+            cluster=request.cluster_name or "",
+            min_size=0 if is_scaled else 20,
+            max_size=200,
+            protects_instances=True,
+        )
     for group in (each for each in request.log_groups if "kmsKeyId" in each):
         group["kmsKeyId"] = "arn:aws:kms:us-east-1:123456789012:key/" + group["kmsKeyId"].rpartition("/")[2]
-    for service in request.services:
+    for service in (each for each in request.services if "route" not in each):
         for policy in service.get("scaling", {}).get("policies", []):
             metric = policy.get(TRACKING, {}).get("predefinedMetricSpecification")
             if metric == {"predefinedMetricType": SHORT_FORMS["requestsPerTarget"]}:

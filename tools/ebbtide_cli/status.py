@@ -76,6 +76,8 @@ def _show_one(stack: StackStatus, *, as_json: bool) -> None:
     if rows:
         output.show(output.table(("Service", "Health", "Running", "Task definition"), rows))
     for each in stack.services:
+        if each.url:
+            output.show(f"service/{each.service} is at {each.url}")
         if each.last_failure_at:
             causes = f" ({', '.join(each.causes)})" if each.causes else ""
             output.show(

@@ -32,7 +32,13 @@ from ebbtide_sandbox.scheduler import Scheduler
 
 STACK_NAME = "ebbtide"
 EPOCH = 1_767_614_400.0  # 2026-01-05T12:00:00Z. A fixed start lets a run replay.
-ALLOW_EVERYTHING = {"PassableRoleArns": "*", "AllowedClusters": "*", "AllowedLogGroups": "*"}
+ALLOW_EVERYTHING = {
+    "PassableRoleArns": "*",
+    "AllowedClusters": "*",
+    "AllowedLogGroups": "*",
+    "AllowedListenerArns": "*",
+    "AllowedAutoScalingGroups": "*",
+}
 
 
 class Sandbox:

@@ -35,11 +35,19 @@ _ERRORS: list[tuple[str, str, type[AwsError]]] = [
     ("ObjectNotFoundException", "", Gone),
     ("ResourceNotFoundException", "log group does not exist", Gone),
     ("ResourceNotFoundException", "scalable target", Gone),
+    ("ClientException", "capacity provider does not exist", Gone),
+    ("ListenerNotFound", "", Gone),
+    ("LoadBalancerNotFound", "", Gone),
+    ("RuleNotFound", "", Gone),
+    ("TargetGroupNotFound", "", Gone),
     ("TaskTimedOut", "", Gone),
     ("TaskDoesNotExist", "", Gone),
     ("InvalidParameterException", "not idempotent", NameTaken),
     ("InvalidParameterException", "idempotent request are inconsistent", NameTaken),
     ("ExecutionAlreadyExists", "", NameTaken),
+    ("ClientException", "capacity provider already exists", NameTaken),
+    ("DuplicateTargetGroupName", "", NameTaken),
+    ("PriorityInUse", "", NameTaken),
     ("PreconditionFailed", "", NameTaken),
     ("ResourceAlreadyExistsException", "", NameTaken),
     ("ValidationException", "already exists", NameTaken),
@@ -51,7 +59,7 @@ _ERRORS: list[tuple[str, str, type[AwsError]]] = [
     ("ClusterContainsTasksException", "", Busy),
     ("ClusterContainsContainerInstancesException", "", Busy),
     ("UpdateInProgressException", "", Busy),
-    ("ResourceInUseException", "", Busy),
+    ("ResourceInUse", "", Busy),
     ("InvalidParameterException", "Unable to assume", NotYetVisible),
     ("InvalidParameterException", "does not have an associated load balancer", NotYetVisible),
     ("ClientException", "unable to assume the role", NotYetVisible),
@@ -108,8 +116,9 @@ def client(service: str, attempts: int = 3) -> Any:
 def call(service: str, operation: str, /, **params: Any) -> Json:
     """Make one call. Times in the reply are epoch seconds, so that it can be stored as it is."""
     # Most ECS writes take no idempotency token. A step looks at ECS before it repeats one; botocore would not.
-    is_ecs_write = service == "ecs" and not operation.startswith(("Describe", "List"))
-    attempts = 1 if is_ecs_write else 3
+    # A load balancer's take none either, and IAM denies a repeat once the tags that allowed the first have gone.
+    is_unsafe_to_repeat = service in ("ecs", "elbv2") and not operation.startswith(("Describe", "List"))
+    attempts = 1 if is_unsafe_to_repeat else 3
     clients = current_clients.get()
     made = clients.get(service, attempts) if clients else client(service, attempts)
     method = getattr(made, xform_name(operation))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from botocore.exceptions import ParamValidationError
 
+from ebbtide.aws._balancers import attributes_of
 from ebbtide.aws.calls import call, pages
 from ebbtide.decisions.preflight import Kind
 from ebbtide.decisions.preflight.roles import trusted_principals
@@ -123,6 +124,9 @@ def _target_groups(arns: list[str]) -> dict[str, Json]:
             "type": group["TargetType"],
             "vpc": group.get("VpcId"),
             "attached": bool(group.get("LoadBalancerArns")),
+            "checkSeconds": group.get("HealthCheckIntervalSeconds", 0),
+            "passes": group.get("HealthyThresholdCount", 0),
+            "drainSeconds": int(attributes_of(group["TargetGroupArn"]).get("deregistration_delay.timeout_seconds", 0)),
         }
         for group in call("elbv2", "DescribeTargetGroups", TargetGroupArns=arns)["TargetGroups"]
     }

@@ -115,7 +115,7 @@ class Assembly:
         if isinstance(document, dict):
             if "cluster" in document:
                 document["cluster"] = self.include(document["cluster"], "clusters", "cluster")
-            for section in ("taskDefinitions", "services", "tasks", "logGroups"):
+            for section in ("taskDefinitions", "services", "tasks", "logGroups", "capacityProviders"):
                 if isinstance(entries := document.get(section), list):
                     document[section] = [self.include(e, section, f"{section}[{i}]") for i, e in enumerate(entries)]
         return document

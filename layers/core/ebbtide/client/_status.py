@@ -41,6 +41,7 @@ class ServiceStatus(Document):
     """ECS's word on the newest deployment, and below its reason and how many of its tasks have failed."""
     rollout_state_reason: str | None = None
     failed_tasks: int = 0
+    url: str | None = None
 
 
 class StackStatus(Document):
@@ -81,6 +82,7 @@ def _inspect(target: Installation, head: StackHead) -> StackStatus:
             services.append(ServiceStatus(service=name, health=live.health(service)))
         elif is_own_service(service, owned, Owner(target.name, head.stack)):
             services.append(_service_status(target, service))
+            services[-1].url = state.url_of(name)
             is_scaled = f"scaling/{name}" in state.resources  # Then the count is the scaler's.
             drift += [each for each in drift_of(name, owned, service) if not is_scaled or each.field != "desiredCount"]
         else:
@@ -98,7 +100,7 @@ def _inspect(target: Installation, head: StackHead) -> StackStatus:
         last_outcome=head.last_outcome,
         expires_at=head.expires_at,
         services=services,
-        drift=drift + drift_in(state),
+        drift=drift + drift_in(state, Owner(target.name, head.stack)),
     )
 
 

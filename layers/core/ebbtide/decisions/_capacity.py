@@ -31,3 +31,7 @@ def is_fargate(capacity: Json) -> bool:
 
 def is_same_capacity(one: Json, other: Json) -> bool:
     return is_equivalent(one, other, "service")
+
+
+def auto_scaling_group_name(name_or_arn: str) -> str:
+    return name_or_arn.rpartition(":autoScalingGroupName/")[2]

@@ -37,7 +37,7 @@ def states_of(request: Request, contents: Mapping[str, str]) -> tuple[dict[str, 
         states[entry["serviceName"]] = digest([settings, contents.get(entry.get("taskDefinition", ""))])
     others = {each["family"] for each in request.task_definitions}
     others -= {entry.get("taskDefinition") for entry in request.services}
-    groups = sorted(request.log_groups, key=digest)
+    groups = sorted(request.log_groups + request.capacity_providers, key=digest)
     return states, digest([request.cluster, sorted(contents[family] for family in others), *groups])
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from ebbtide.decisions._capacity import FARGATE_PROVIDERS
+from ebbtide.decisions._routes import balancer_of
 from ebbtide.decisions.boundaries import named_roles, role_arn
 from ebbtide.decisions.live import short_name
 from ebbtide.model._codes import Code
@@ -179,4 +180,6 @@ def references_of(settings: Json, roles: Iterable[str], role_prefix: str) -> lis
         found += [Released(type="targetGroup", id=arn) for arn in groups if arn]
         if entry.get("loadBalancerName"):
             found.append(Released(type="loadBalancer", id=entry["loadBalancerName"]))
+    if "route" in settings:
+        found.append(Released(type="loadBalancer", id=balancer_of(settings["route"]["listenerArn"])))
     return found

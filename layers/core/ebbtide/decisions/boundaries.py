@@ -1,4 +1,4 @@
-"""The installation's limits on clusters, roles and log groups. IAM enforces them; this says so first."""
+"""The installation's limits on what a request may use. IAM enforces them; this says so first."""
 
 import re
 from collections.abc import Iterator
@@ -34,6 +34,24 @@ def _log_group_problems(name: str, patterns: list[str]) -> list[Problem]:
             remedy="Add a pattern that matches this name to the installation's AllowedLogGroups parameter.",
         )
     ]
+
+
+def _listener_problems(resource: str, arn: str, patterns: list[str]) -> list[Problem]:
+    if _matches(arn, patterns):
+        return []
+    allowed = f"only on listeners that match {', '.join(patterns)}" if patterns else "on no listener"
+    evidence = f"This installation may own rules {allowed}."
+    remedy = f"Add a pattern that matches {arn} to the installation's AllowedListenerArns parameter."
+    return [Problem(code=Code.LISTENER_NOT_ALLOWED, resource=resource, evidence=evidence, remedy=remedy)]
+
+
+def _auto_scaling_group_problems(resource: str, name: str, patterns: list[str]) -> list[Problem]:
+    if _matches(name, patterns):
+        return []
+    allowed = f"only Auto Scaling groups that match {', '.join(patterns)}" if patterns else "no Auto Scaling group"
+    evidence = f"This installation may use {allowed}."
+    remedy = f"Add a pattern that matches {name} to the installation's AllowedAutoScalingGroups parameter."
+    return [Problem(code=Code.AUTO_SCALING_GROUP_NOT_ALLOWED, resource=resource, evidence=evidence, remedy=remedy)]
 
 
 def role_problems(resource: str, settings: Any, role_prefix: str, patterns: list[str]) -> list[Problem]:

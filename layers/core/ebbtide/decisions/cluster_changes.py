@@ -22,8 +22,17 @@ def cluster_changes(work: ClusterWork, live: Json) -> Json:
             continue
         if not is_equivalent(target := three_way(wanted, applied, current, name), current, name):
             changes[name] = target
+    if work.attached or work.detached:
+        found = live.get("capacityProviders", [])
+        providers = {*changes.pop("capacityProviders", found), *work.attached} - {*work.detached}
+        changes |= {"capacityProviders": sorted(providers)} if providers != {*found} else {}
     put, remove = cluster_tag_changes(work, live)
     return changes | ({"tags": put} if put or remove else {})
+
+
+def _as_created(work: ClusterWork) -> Json:
+    providers = sorted({*work.desired.get("capacityProviders", []), *work.attached})
+    return work.desired | ({"capacityProviders": providers} if work.attached else {})
 
 
 def cluster_drift(resource: str, work: ClusterWork, live: Json) -> list[Drift]:
@@ -32,7 +41,9 @@ def cluster_drift(resource: str, work: ClusterWork, live: Json) -> list[Drift]:
     drift = []
     for name, applied in _named(work.applied).items():
         current = live.get(name, DEFAULTS.get(("cluster", name)))
-        if name == "tags":
+        if name == "capacityProviders" and (own := {*work.attached, *work.detached}):
+            differs = {*applied} - own != {*(current or [])} - own
+        elif name == "tags":
             differs = bool(tag_changes(applied, [], current or [])[0])
         else:
             differs = not covers(current, applied, name) and not _is_as_echoed(name, work, live)

@@ -62,6 +62,11 @@ def owned_by_other(resource: str, other: str) -> Problem:
     )
 
 
+def _claimed_by_other(resource: str, claimed: str, stack: str) -> Problem:
+    """`claimed` is the resource itself, or something that it needs for itself alone."""
+    return owned_by_other(claimed, f"stack {stack}").model_copy(update={"resource": resource})
+
+
 def not_owned(resource: str, *, was_owned: bool) -> Problem:
     evidence = (
         f"{resource} is not the one that this stack created: it was created again or its ebbtide tags were changed."

@@ -15,7 +15,7 @@ def refusal(error: AwsError, fallback_resource: str) -> Problem:
     if isinstance(error, Denied):
         code = Code.INSTALLATION_DENIED
         remedy = (
-            "Check the installation's PassableRoleArns, AllowedClusters and AllowedLogGroups parameters, "
+            "Check the installation's PassableRoleArns and its parameters that start with Allowed, "
             "and any service control policy or permissions boundary."
         )
     elif isinstance(error, NotYetVisible) and (error.resource or "stack/").startswith(_ECS_RESOURCES):

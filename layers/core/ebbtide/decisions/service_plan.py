@@ -36,7 +36,7 @@ class ServicePlan:
 
 def settings_in(entry: Json) -> Json:
     """Return a request's service entry without the keys that name it, order it or attach something to it."""
-    return {key: value for key, value in entry.items() if key not in ("serviceName", "dependsOn", "scaling")}
+    return {key: value for key, value in entry.items() if key not in ("serviceName", "dependsOn", "scaling", "route")}
 
 
 def plan_service(

@@ -51,7 +51,8 @@ def record_found_resources(run: Run) -> None:
     for work in adopted:
         kind, name = kinds.parse(work.resource)
         # As with a service, only the fields that are taken over are named.
-        named = {field: value for field, value in (work.found or {}).items() if field in work.desired}
+        fields = {*work.desired, *kind.TRAITS.naming_fields}
+        named = {field: value for field, value in (work.found or {}).items() if field in fields}
         kind.add_to_request(document, name, without_owner(named))
     run.store.documents.put_release(run.stack, earlier[0].run_id, Request.model_validate(document))
 

@@ -1,6 +1,7 @@
 """Claiming the names that a stack uses, so that no other stack takes them."""
 
-from ebbtide.decisions.ownership import owned_by_other
+from ebbtide.decisions.ownership import _claimed_by_other
+from ebbtide.model._resource_work import ResourceWork
 from ebbtide.model.errors import Rejected
 from ebbtide.resources.simple import records
 from ebbtide.runtime.run import Run
@@ -14,29 +15,34 @@ def claim_names(run: Run, resources: list[str]) -> None:
     if resources:
         run.save()  # A later run must know where to look for the claims of one that dies here.
     for resource in sorted(resources):
-        _claim(run, run.cluster, resource)
+        _claim(run, run.cluster, resource, resource)
 
 
-def claim_resources(run: Run, resources: list[str]) -> None:
-    """Claim the simple resources that are new to the stack, each in its kind's scope."""
-    new = (each for each in resources if each not in run.state.resources)
-    scopes = {resource: scope for resource in new if (scope := records.claim_scope(run, resource))}
-    if scopes:
-        run.state.claim_scopes |= scopes
+def claim_resources(run: Run, works: list[ResourceWork]) -> None:
+    """Claim what the simple resources need for themselves alone, each thing in its own scope."""
+    held = records.claims_in_use(run)
+    new = sorted(
+        (name, scope, work.resource)
+        for work in works
+        for name, scope in records.claims_of(work.resource, work.desired, work.location).items()
+        if name not in held
+    )
+    if new:
+        run.state.claim_scopes |= {name: scope for name, scope, _ in new}
         run.save()
-    for resource, scope in sorted(scopes.items()):
-        _claim(run, scope, resource)
+    for name, scope, resource in new:
+        _claim(run, scope, name, resource)
 
 
-def _claim(run: Run, scope: str, resource: str) -> None:
+def _claim(run: Run, scope: str, name: str, resource: str) -> None:
     run.check_time()
-    if (holder := run.store.claims.claim(scope, resource, run.stack)) != run.stack:
-        raise Rejected(owned_by_other(resource, f"stack {holder}"))
+    if (holder := run.store.claims.claim(scope, name, run.stack)) != run.stack:
+        raise Rejected(_claimed_by_other(resource, name, holder))
 
 
 def release_unused_claims(run: Run) -> None:
     state = run.state
-    for resource in state.claim_scopes.keys() - state.resources.keys():
+    for resource in state.claim_scopes.keys() - records.claims_in_use(run):
         run.check_time()
         run.store.claims.release(state.claim_scopes[resource], resource, run.stack)
         del state.claim_scopes[resource]

@@ -42,7 +42,7 @@ def commit(run: Run, plan: DeployPlan) -> None:
     """Claim the plan's names, record what the stack now owns, and schedule the work."""
     names = [rollout.resource for rollout in plan.rollouts] + ([f"cluster/{run.cluster}"] if plan.cluster_work else [])
     claim_names(run, [name for name in names if plan.claims.get(name) != run.stack])
-    claim_resources(run, [work.resource for work in plan.resources.works])
+    claim_resources(run, plan.resources.works)
     borrowed = {each.revision.arn for each in plan.revisions.values() if each.revision.arn and not each.is_own}
     borrowed |= {plan.services[each.name].get("taskDefinition", "") for each in plan.rollouts if each.adopt} - {""}
     set_borrowed(run, {*run.state.borrowed, *borrowed})
@@ -137,9 +137,6 @@ def _schedule(run: Run, plan: DeployPlan) -> None:
 
 
 def _resource_stages(plan: DeployPlan) -> dict[Stage, object]:
-    is_attached = [kinds.service_of(work.resource) is not None for work in plan.resources.works if work.is_needed]
-    return {
-        "beforeServices": not all(is_attached),
-        "afterServices": any(is_attached),
-        "removeResources": plan.resources.removals,
-    }
+    needed = (work for work in plan.resources.works if work.is_needed)
+    stages: dict[Stage, object] = {stage: True for work in needed for stage in kinds.traits(work.resource).stages}
+    return stages | {"removeResources": plan.resources.removals}

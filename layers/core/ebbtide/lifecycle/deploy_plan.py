@@ -17,6 +17,7 @@ from ebbtide.model.result import Change, Drift, Problem
 from ebbtide.resources import absence
 from ebbtide.resources.cluster.planning import plan_cluster
 from ebbtide.resources.plan_draft import Draft
+from ebbtide.resources.routing.planning import plan_routes
 from ebbtide.resources.services.already_failing import plan_for_failing_services
 from ebbtide.resources.services.planning import plan_services, plan_unlisted_services
 from ebbtide.resources.simple.planning import ResourcePlan, plan_resources
@@ -73,10 +74,12 @@ def make_plan(run: Run, target: Target, *, is_trial: bool, being_undone: set[str
 
     cluster_work = plan_cluster(draft)
     revisions = plan_revisions(draft, target)
+    has_routes_placed = plan_routes(draft, revisions)
     rollouts = plan_services(draft, revisions)
     deletions, lost = plan_unlisted_services(draft)
     replaced = {each.name for each in rollouts if each.kind == "replace"}
-    resources = plan_resources(draft, replaced, [each.definition for each in revisions.values()])
+    definitions = [each.definition for each in revisions.values()]
+    resources = plan_resources(draft, replaced, definitions) if has_routes_placed else ResourcePlan()
     tasks, tasks_digest = plan_tasks(draft, revisions)
     draft.problems = [problem for problem in draft.problems if problem.resource not in being_undone]
     if not is_trial:

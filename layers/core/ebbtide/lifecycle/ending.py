@@ -34,6 +34,8 @@ def store_result(run: Run) -> Result:
         if not ending.is_green and ending != Outcome.REJECTED:
             _look_again(run)
         _name_images(run)
+    for serving in journal.serving.values():
+        serving.url = run.state.url_of(serving.service)
     expires_at = run.head.expires_at if run.stack else None
     has_failed_to_expire = journal.expiry is not None and ending == Outcome.FAILED
     if has_failed_to_expire or (run.stack and run.head.applied_run_id == run.id):

@@ -1,5 +1,6 @@
 """A verdict is about now, so a run that has waited since it last saw its services looks once more."""
 
+from ebbtide.decisions.cluster_changes import cluster_changes
 from ebbtide.decisions.outcome import outcome_of
 from ebbtide.decisions.verdict import out_of_time
 from ebbtide.model.errors import Failed
@@ -27,7 +28,8 @@ def take_last_look(run: Run, status: Status) -> Status | None:
     is_recorded = any(release.run_id == run.id for release in run.state.releases)
     work = journal.cluster_work
     attached = (work.found or {}).get("capacityProviders", []) if work and "capacityProviders" in work.fields else []
-    has_detached = work is not None and not {*attached} <= {*work.desired.get("capacityProviders", [])}
+    after = cluster_changes(work, work.found or {}).get("capacityProviders", attached) if work else attached
+    has_detached = not {*attached} <= {*after}
     journal.may_undo = run.can_turn_back and not (is_recorded or journal.deletions or journal.removals or has_detached)
     journal.schedule("rollout")
     if not journal.has_turned_back:

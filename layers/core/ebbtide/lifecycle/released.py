@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from ebbtide.aws import neighbours
+from ebbtide.decisions._routes import group_name
 from ebbtide.decisions.blockers import references_of
 from ebbtide.decisions.live import family_of
 from ebbtide.decisions.task_definitions import roles_of
@@ -35,7 +36,12 @@ def note_stopped(run: Run, staying: set[str]) -> None:
         state.requested_references = _sorted(_of_entries(run, failed.services))
     kept = [owned for name, owned in state.services.items() if name in staying]
     in_use = {each for owned in kept for each in _of_service(run, state, owned)}
-    state.released = _sorted(_of_stack(run, state) - in_use)
+    # A route's groups go with the stack, and were never another tool's.
+    own_groups = {name for owned in state.resources.values() for name in owned.location.get("groups", [])}
+    stopped = _of_stack(run, state) - in_use
+    state.released = _sorted(
+        each for each in stopped if each.type != "targetGroup" or group_name(each.id) not in own_groups
+    )
 
 
 def record_released(run: Run) -> None:

@@ -15,7 +15,7 @@ from ebbtide.model.base import Json
 from ebbtide.model.journal import Deletion
 from ebbtide.model.result import Change, Problem, Released
 from ebbtide.resources import absence, change_list
-from ebbtide.resources.cluster import contents
+from ebbtide.resources.cluster import contents, providers
 from ebbtide.resources.services.deleting import express_blocker
 from ebbtide.resources.simple.removing import plan_removals
 from ebbtide.resources.task_definitions import own_revisions
@@ -96,7 +96,7 @@ def commit(run: Run, plan: TeardownPlan) -> None:
             "deleteServices": plan.deletions,
             "stopTasks": holds_anything,
             "removeResources": plan.removals,
-            "instances": state.owns_cluster and run.options.release_instances,
+            "instances": state.owns_cluster and (run.options.release_instances or providers.in_teardown(run)),
             "deleteCluster": state.owns_cluster,
             "revisions": holds_anything,
         }
@@ -151,13 +151,14 @@ def _plan_cluster(run: Run, plan: TeardownPlan, cluster: Cluster) -> None:
             plan.spared_revisions.append(foreign.service.get("taskDefinition", ""))
             in_the_way.append(foreign.problem)
     instances = ecs.container_instances(run.cluster)
-    if options.release_instances:
-        for each in instances:
-            plan.add_deletion(f"container-instance/{live.short_name(each['containerInstanceArn'])}")
+    own = providers.owned(run)
+    leaving = [each for each in instances if options.release_instances or each.get("capacityProviderName") in own]
+    for each in leaving:
+        plan.add_deletion(f"container-instance/{live.short_name(each['containerInstanceArn'])}")
     plan.add_deletion(f"cluster/{run.cluster}")
     if options.dry_run:
         in_the_way += map(blockers.foreign_task, contents.foreign_tasks(run))
-        staying = instances if in_the_way or not options.release_instances else []
+        staying = [each for each in instances if each not in leaving or (in_the_way and options.release_instances)]
         plan.blockers += [*in_the_way, *contents.capacity_problems(run, cluster, staying)]
 
 

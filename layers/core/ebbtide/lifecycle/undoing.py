@@ -9,7 +9,7 @@ from ebbtide.model.records import OwnedFamily
 from ebbtide.model.result import Outcome
 from ebbtide.resources.services.stopped_tasks import forget_examined
 from ebbtide.resources.simple import kinds
-from ebbtide.resources.simple.undoing import to_undo
+from ebbtide.resources.simple.undoing import to_delete_last, to_undo
 from ebbtide.resources.task_definitions.reading import describe_revision
 from ebbtide.resources.task_definitions.withdrawal import plan_withdrawals_after_failure
 from ebbtide.runtime.run import Run
@@ -31,6 +31,7 @@ def turn_back(run: Run) -> None:
     if work and work.found is not None:
         journal.cluster_work = _undo_cluster(work, work.found)
     journal.undo = undo
+    journal.removals = to_delete_last(run)
     forget_examined(run)
     restart_deadline(run, undo)
     is_retagged = any(each.retag and each.is_written for each in journal.revisions.values())
@@ -41,6 +42,7 @@ def turn_back(run: Run) -> None:
             "services": undo,
             "afterServices": to_undo(run),
             "settleCluster": work and work.fields,
+            "removeResources": journal.removals,
             "revisions": journal.newest_revisions,
         }
     )
@@ -57,7 +59,8 @@ def _undo_services(run: Run, staying: set[str]) -> list[Rollout]:
 def _undo_cluster(work: ClusterWork, found: Json) -> ClusterWork:
     desired = {name: value for name, value in found.items() if name in work.fields}
     applied = {name: value for name, value in (work.applied | work.desired).items() if name in work.fields}
-    return ClusterWork(desired=desired, applied=applied, found=found, restores=work.applied)
+    detached = [name for name in work.attached if name not in found.get("capacityProviders", [])]
+    return ClusterWork(desired=desired, applied=applied, found=found, restores=work.applied, detached=detached)
 
 
 def _stays(run: Run, rollout: Rollout) -> bool:

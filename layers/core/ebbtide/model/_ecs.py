@@ -26,6 +26,8 @@ class Cluster(TypedDict, total=False):
     registeredContainerInstancesCount: int
     tags: list[Tag]
     capacityProviders: list[str]
+    attachmentsStatus: str
+    attachments: list[Json]
 
 
 class CapacityProvider(TypedDict, total=False):

@@ -215,3 +215,6 @@ class ClusterWork(Document):
     created_at: float | None = None
     deleted: bool = False
     restores: Json | None = None
+    attached: list[str] = []
+    """The stack's own capacity providers. The cluster has these, and none of `detached`, whatever `desired` says."""
+    detached: list[str] = []

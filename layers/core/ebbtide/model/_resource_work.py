@@ -19,6 +19,7 @@ class ResourceWork(Document):
     """Everything that it is to hold, what operators tuned included, in case it has to be created."""
     standing: list[str] = []
     """The tuned fields whose requested value has not changed. If someone else has changed one, it stays."""
+    location: Json = {}
     record_before: _OwnedResource | None = None
     is_listed: bool = True
     is_pruned: bool = False
@@ -27,6 +28,8 @@ class ResourceWork(Document):
     adopt: bool = False
     is_replaced: bool = False
     """Its service is replaced, which deletes it."""
+    follows_removals: bool = False
+    """It takes the place of something that the run removes, and gets its last settings then."""
 
     is_begun: bool = False
     """Saved before the first write, with the two fields below."""
@@ -34,6 +37,10 @@ class ResourceWork(Document):
     displaced: Json = {}
     """What each written field held before."""
     is_created: bool = False
+    written_at: float | None = None
+    """When the last write was made, until that is known to have taken effect."""
+    is_half_done: bool = False
+    """Of a kind that is put twice: the first time is over."""
     is_done: bool = False
 
     is_undone_early: bool = False
@@ -49,6 +56,11 @@ class Removal(Document):
     resource: str
     keeps: bool
     """The resource is given up, and not deleted."""
+    found: Json | None = None
+    """In a teardown: its settings, if the plan found it to be the stack's."""
+    tried_at: float | None = None
+    """When AWS first said that something still holds it."""
+    deleted_at: float | None = None
     is_over: bool = False
 
     @property

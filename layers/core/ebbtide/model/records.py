@@ -162,6 +162,8 @@ class _OwnedResource(_Stored):
 
     service: str | None = None
     """The one that it is attached to."""
+    location: Json = {}
+    """How its kind finds it, where its name is not enough."""
     applied: Json = {}
     attempted: Json = {}
     """The changes of a write that may have been cut off."""
@@ -222,7 +224,7 @@ class StackState(Record):
     kept: dict[str, _OwnedResource] = {}
     """Resources that a teardown or a prune has given up, and that the stack may take again without `adopt`."""
     claim_scopes: dict[str, str] = {}
-    """By resource, where the stack may hold a claim outside its cluster."""
+    """The claims that the stack may hold outside its cluster, each with its scope."""
     borrowed: list[str] = []
     releases: list[Release] = []
     escaped: list[str] = []
@@ -243,6 +245,10 @@ class StackState(Record):
     @property
     def occupies_cluster(self) -> bool:
         return self.owns_cluster or bool(self.services) or self.tasks_open is not None
+
+    def url_of(self, service: str) -> str | None:
+        route = self.resources.get(f"route/{service}")
+        return route.location.get("url") if route else None
 
     def emptied(self) -> "StackState":
         """The place in the order stays, so that an older request cannot bring the stack back. So does what was kept."""

@@ -49,6 +49,7 @@ class Request(Document):
     services: list[Json] = []
     tasks: list[Json] = []
     log_groups: list[Json] = []
+    capacity_providers: list[Json] = []
     images: dict[str, str] = {}
     options: Options = Field(default_factory=Options)
 

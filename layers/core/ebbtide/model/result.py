@@ -70,6 +70,8 @@ class Serving(Document):
     images: dict[str, str] = {}
     running: int = 0
     desired: int = 0
+    url: str | None = None
+    """Where its route answers."""
 
 
 class Released(Document, frozen=True):

@@ -47,10 +47,10 @@ def task_refusals(entry: Json, path: str, definition: Json, capacity: Json, clus
     return findings.problems + check_task(task, definition, path)
 
 
-def cluster_refusals(cluster: Json, found: Json) -> list[Problem]:
-    """Return why ECS would refuse to give the stack's own cluster these capacity providers."""
+def cluster_refusals(cluster: Json, found: Json, own: list[str]) -> list[Problem]:
+    """Return why ECS would refuse to give the stack's cluster these capacity providers. The run creates its `own`."""
     findings = Findings()
-    new = _attached(cluster) - _attached(found) - FARGATE_PROVIDERS
+    new = _attached(cluster) - _attached(found) - FARGATE_PROVIDERS - {*own}
     with suppress(Rejected, Denied):
         _check_attached(cluster, "defaultCapacityProviderStrategy", "cluster", cluster, findings)
         providers = ecs.describe_capacity_providers(sorted(new))

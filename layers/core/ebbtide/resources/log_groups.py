@@ -9,13 +9,11 @@ from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
 from ebbtide.model.request import Request
 from ebbtide.model.result import Problem
-from ebbtide.resources.terms import Comparison, Found, Place, Proposal, after, members, tag_fields, tag_writes
+from ebbtide.resources.terms import Comparison, Found, Place, Proposal, Traits, after, members, tag_fields, tag_writes
 
 PREFIX = "log-group"
 IMPORT_AS = "log-groups"
-ATTACHES_TO_SERVICE = False
-SURVIVES_ROLLBACK = True  # It holds the evidence.
-TUNED_FIELDS: tuple[str, ...] = ()
+TRAITS = Traits(undoing_creation="keep")  # It holds the evidence.
 
 _SET_AT_CREATION = ("kmsKeyId", "logGroupClass", "deletionProtectionEnabled")
 
@@ -40,16 +38,16 @@ def add_to_request(document: Json, name: str, settings: Json) -> None:
     document["logGroups"] = [each for each in document.get("logGroups", []) if each["logGroupName"] != name] + [entry]
 
 
-def discover(services: list[Json], definitions: list[Json]) -> list[str]:
+def discover(services: list[Json], definitions: list[Json]) -> dict[str, Json]:
     users = [container for definition in definitions for container in definition.get("containerDefinitions", [])]
     users += [service.get("serviceConnectConfiguration", {}) for service in services]
     configurations = (user.get("logConfiguration", {}) for user in users)
     options = (each.get("options", {}) for each in configurations if each.get("logDriver") == "awslogs")
-    return sorted({each["awslogs-group"] for each in options if each.get("awslogs-group")})
+    return {name: {} for name in sorted(each["awslogs-group"] for each in options if each.get("awslogs-group"))}
 
 
-def claim_scope(place: Place) -> str | None:
-    return "region:logs"
+def claims(name: str, settings: Json, location: Json) -> dict[str, str]:
+    return {f"{PREFIX}/{name}": "region:logs"}
 
 
 def describe(place: Place, name: str) -> Found | None:

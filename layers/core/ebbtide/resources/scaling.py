@@ -8,7 +8,9 @@ from typing import Any
 
 from ebbtide.aws import neighbours
 from ebbtide.aws.calls import call, pages
-from ebbtide.decisions._scaling_shapes import SUSPENSIONS, TRACKING, from_aws, scaling_shape, to_aws
+from ebbtide.decisions._camel_case import from_aws, to_aws
+from ebbtide.decisions._routes import balancer_of
+from ebbtide.decisions._scaling_shapes import SUSPENSIONS, TRACKING, scaling_shape
 from ebbtide.decisions.shapes import project
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
@@ -16,16 +18,30 @@ from ebbtide.model.errors import Gone, Rejected
 from ebbtide.model.request import Request
 from ebbtide.model.result import Problem
 from ebbtide.resources.scaling_bounds import BOUNDS, fit_bounds, scheduled_values
-from ebbtide.resources.terms import Comparison, Found, Place, Proposal, after, grouped, members, tag_fields, tag_writes
+from ebbtide.resources.terms import (
+    Comparison,
+    Found,
+    Place,
+    Proposal,
+    Traits,
+    after,
+    grouped,
+    members,
+    tag_fields,
+    tag_writes,
+)
 
 _NAME_KEYS = {"policies": "policyName", "scheduledActions": "scheduledActionName"}
 _SERVICE = "application-autoscaling"
 
 PREFIX = "scaling"
 IMPORT_AS = "scaling"
-ATTACHES_TO_SERVICE = True
-SURVIVES_ROLLBACK = False
-TUNED_FIELDS: tuple[str, ...] = (*BOUNDS, *(f"suspendedState.{name}" for name in SUSPENSIONS))
+TRAITS = Traits(
+    stages=("afterServices",),
+    tuned_fields=(*BOUNDS, *(f"suspendedState.{name}" for name in SUSPENSIONS)),
+    belongs_to_service=True,
+    goes_with_service=True,
+)
 
 
 def requested(request: Request, place: Place) -> dict[str, Json]:
@@ -46,12 +62,12 @@ def add_to_request(document: Json, name: str, settings: Json) -> None:
             entry["scaling"] = scaling
 
 
-def discover(services: list[Json], definitions: list[Json]) -> list[str]:
-    return [service["serviceName"] for service in services]
+def discover(services: list[Json], definitions: list[Json]) -> dict[str, Json]:
+    return {service["serviceName"]: {} for service in services}
 
 
-def claim_scope(place: Place) -> str | None:
-    return None  # The claim on its service covers it.
+def claims(name: str, settings: Json, location: Json) -> dict[str, str]:
+    return {}  # The claim on its service covers it.
 
 
 def describe(place: Place, name: str) -> Found | None:
@@ -164,7 +180,10 @@ def _labelled_policies(entry: Json) -> Iterator[Json]:
 
 def _resource_label(entry: Json) -> str:
     group = entry["loadBalancers"][0]["targetGroupArn"]
-    balancers = [arn for arn in neighbours.load_balancers_of(group) if ":loadbalancer/app/" in arn]
+    if "route" in entry:  # Its group may be yet to come.
+        balancers = [balancer_of(entry["route"]["listenerArn"])]
+    else:
+        balancers = [arn for arn in neighbours.load_balancers_of(group) if ":loadbalancer/app/" in arn]
     if not balancers:
         evidence = f"No Application Load Balancer forwards to {group}, so it has no request count to scale by."
         remedy = "Attach the target group to a listener, or scale by another metric."

@@ -8,16 +8,45 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ebbtide.decisions.ownership import Owner
+from ebbtide.model._stages import Stage
 from ebbtide.model.base import Document, Json
 from ebbtide.model.result import Problem
 
 
 @dataclass(frozen=True)
+class Traits:
+    """How the engine treats a kind."""
+
+    stages: tuple[Stage, ...] = ("beforeServices",)
+    """Those in which it is put."""
+    late_fields: tuple[str, ...] = ()
+    """Of a kind that is put twice: those that are changed only once the services serve."""
+    tuned_fields: tuple[str, ...] = ()
+    """Their live value stays until the request changes its own."""
+    naming_fields: tuple[str, ...] = ()
+    """A request needs them to mean this very resource."""
+    belongs_to_service: bool = False
+    """It has its service's name, and is part of that service's state."""
+    goes_with_service: bool = False
+    """AWS deletes it when the service is deleted."""
+    is_attached_to_cluster: bool = False
+    undoing_creation: Literal["delete", "delete last", "keep"] = "delete"
+    """`delete last` waits until the services and the cluster have let go of it."""
+    settle_seconds: int = 0
+    """If a write is carried out after it is answered: how long until it works, or a read can say why not."""
+
+
+@dataclass(frozen=True)
 class Place:
-    """Where a stack's resources are."""
+    """Where a stack's resources are, and may be."""
 
     cluster: str
+    owner: Owner | None = None
+    location: Json = field(default_factory=dict)
+    """For a resource that its name does not find, such as a route: the kind's own directions to it."""
     log_group_patterns: list[str] = field(default_factory=list)
+    auto_scaling_group_patterns: list[str] = field(default_factory=list)
 
 
 class Found(Document):
@@ -32,6 +61,18 @@ class Found(Document):
     """Fields that hold what a schedule of the resource's own has set. That is no drift."""
     replacement_warnings: list[Problem] = []
     """What would not be as before, if the resource were deleted and created again."""
+    warnings: list[Problem] = []
+    """What keeps it from working as its settings say."""
+    is_busy: bool = False
+    """AWS is still carrying out a change or a deletion."""
+    failure: str | None = None
+    """Why AWS did not carry out the last one, although it had answered with success."""
+    unfit: str | None = None
+    """Why no request could describe it as it is."""
+    location: Json = {}
+    """What to add to the directions, now that it has been found."""
+    details: Json = {}
+    """Whatever else the kind needs in order to write to it."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +106,12 @@ def members(group: str, settings: Json) -> Json:
 
 def after(settings: Json, changes: Json) -> Json:
     return {name: value for name, value in (settings | changes).items() if value is not None}
+
+
+def with_defaults(changes: Json, defaults: Json, live: Json) -> Json:
+    """Return the changes with each reset as its default, for an API that has no other way to reset a field."""
+    spelled = {name: defaults.get(name) if value is None else value for name, value in changes.items()}
+    return {name: value for name, value in spelled.items() if value != live.get(name)}
 
 
 def tag_fields(tags: Mapping[str, str]) -> Json:

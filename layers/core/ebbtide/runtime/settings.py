@@ -19,6 +19,8 @@ class Settings:
     allowed_clusters: str
     passable_roles: str
     allowed_log_groups: str = ""
+    allowed_listeners: str = ""
+    allowed_auto_scaling_groups: str = ""
 
     @classmethod
     def load(cls) -> "Settings":
@@ -40,7 +42,19 @@ class Settings:
 
     @property
     def log_group_patterns(self) -> list[str]:
-        return [pattern for pattern in self.allowed_log_groups.split(",") if pattern]
+        return _patterns(self.allowed_log_groups)
+
+    @property
+    def listener_patterns(self) -> list[str]:
+        return _patterns(self.allowed_listeners)
+
+    @property
+    def auto_scaling_group_patterns(self) -> list[str]:
+        return _patterns(self.allowed_auto_scaling_groups)
 
     def machine_for(self, action: object) -> str:
         return self.teardown_machine if action == "teardown" else self.deploy_machine
+
+
+def _patterns(text: str) -> list[str]:
+    return [pattern for pattern in text.split(",") if pattern]

@@ -4,6 +4,7 @@ import math
 import re
 from itertools import pairwise
 
+from ebbtide.decisions._routes import swaps_groups
 from ebbtide.decisions._scaling_shapes import SHORT_FORMS, TRACKING
 from ebbtide.decisions.intake._schedules import check_schedule, check_time_zone
 from ebbtide.decisions.intake.findings import Findings, each, shown
@@ -124,6 +125,11 @@ def _check_tracking(configuration: Json, service: Json, path: str, findings: Fin
     if metric != {"predefinedMetricType": SHORT_FORMS["requestsPerTarget"]}:
         return
     balancers = service.get("loadBalancers", [])
+    if "route" in service:
+        balancers = [
+            *balancers,
+            {"targetGroupArn": ""} | ({"advancedConfiguration": {}} if swaps_groups(service) else {}),
+        ]
     if len(balancers) != 1 or "targetGroupArn" not in balancers[0]:
         evidence = "Scaling by requests needs a service with exactly one target group."
         findings.add(

@@ -7,7 +7,7 @@ from typing import Any
 
 from botocore.model import Shape, StructureShape
 
-from ebbtide.decisions import _scaling_shapes
+from ebbtide.decisions import _route_shapes, _scaling_shapes
 from ebbtide.decisions.comparison import ROLE_FIELDS
 from ebbtide.decisions.intake import names, scalars
 from ebbtide.decisions.intake.findings import Findings, child, nearest, shown
@@ -38,6 +38,7 @@ _FREE_TEXT = {
     *("containerPath", "hostPath", "sourcePath", "rootDirectory", "workingDirectory", "healthCheckPath"),
     *("s3KeyPrefix", "expression", "alarmNames", "exact", "group", "referenceId"),
 }
+_NEIGHBOURS = (_scaling_shapes.PREFIX, _route_shapes.PREFIX, "AutoScalingGroupProvider")
 _LIST_FORMS = {"KeyValuePair": "[{name: NAME, value: VALUE}]", "Tag": "[{key: KEY, value: VALUE}]"}
 
 
@@ -168,7 +169,7 @@ class _Cleaner:
             names.check_name(text, path, self.findings)
         elif field in ROLE_FIELDS:
             names.check_role(text, path, self.findings)
-        elif (field in _FREE_TEXT or owner.startswith(_scaling_shapes.PREFIX)) and not text.startswith("arn:"):
+        elif (field in _FREE_TEXT or owner.startswith(_NEIGHBOURS)) and not text.startswith("arn:"):
             names.check_text(text, path, self.findings)
         else:
             names.check_identifier(text, path, self.findings)

@@ -46,7 +46,7 @@ def check_lone_service(service: Json, path: str, findings: Findings) -> None:
         evidence = f"desiredCount is {service['desiredCount']}, and a service can have {_MOST_TASKS:,} tasks."
         findings.refuse(f"{path}.desiredCount", evidence, "Lower it, or split the service.")
     role = service.get("role")
-    if role and not is_service_linked(role) and not service.get("loadBalancers"):
+    if role and not is_service_linked(role) and not service.get("loadBalancers") and "route" not in service:
         findings.refuse(f"{path}.role", "Only a service with a load balancer takes a role.", "Remove role.")
     for at, balancer in each(service, "loadBalancers", path):
         if runs_on_fargate(service) and "loadBalancerName" in balancer and "targetGroupArn" not in balancer:

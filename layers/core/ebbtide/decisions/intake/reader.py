@@ -37,7 +37,7 @@ OPTIONS_BY_ACTION: dict[str, tuple[str, ...]] = {
     "teardown": ("dryRun", "timeoutSeconds", "evict", "releaseInstances"),
     "disown": ("dryRun",),
 }
-_SECTIONS = ("cluster", "taskDefinitions", "services", "tasks", "logGroups")
+_SECTIONS = ("cluster", "taskDefinitions", "services", "tasks", "logGroups", "capacityProviders")
 _SIGNS_OF_A_DEFINITION = {
     "containerdefinitions": ("a task definition", "taskDefinitions"),
     "servicename": ("a service", "services"),

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from ebbtide.decisions._routes import possible_targets, target_type
 from ebbtide.decisions.intake.fargate import check_fargate, runs_on_fargate
 from ebbtide.decisions.intake.findings import Findings, each, listed, shown
 from ebbtide.decisions.intake.launches import controller
@@ -20,6 +21,8 @@ def check_service(service: Json, definition: Json, path: str) -> list[Problem]:
         for section in ("loadBalancers", "serviceRegistries"):
             for at, target in each(service, section, path):
                 _check_target(target, definition, at, findings)
+        if "route" in service:
+            _check_route(service["route"], definition, f"{path}.route", findings)
         _check_port_names(service, definition, path, findings)
         for at, balancer in each(service, "loadBalancers", path):
             is_classic = "loadBalancerName" in balancer and "targetGroupArn" not in balancer
@@ -100,6 +103,20 @@ def _check_target(target: Json, definition: Json, path: str, findings: Findings)
         evidence = f"The container {shown(name)} does not map port {port}; it maps {listed(map(str, ports)) or 'none'}."
         remedy = "Use a port that it maps, or add this one to its portMappings."
         findings.add(Code.UNKNOWN_REFERENCE, f"{path}.containerPort", evidence, remedy)
+
+
+def _check_route(route: Json, definition: Json, path: str, findings: Findings) -> None:
+    _check_target(route, definition, path, findings)
+    targets = possible_targets(route, definition)
+    if len(targets) != 1 and not any(each.resource.startswith(path) for each in findings.problems):
+        ports = listed(f"{each['containerName']}:{each['containerPort']}" for each in targets)
+        evidence = f"The route needs one port, and the {_family(definition)} offers {ports or 'none that fits'}."
+        remedy = "Set containerName and containerPort." if targets else "Add the port to a container's portMappings."
+        findings.add(Code.MISSING_FIELD, path, evidence, remedy)
+    needed = target_type(definition)
+    if route.get("targetGroup", {}).get("targetType", needed) != needed:
+        evidence = f"The network mode of the {_family(definition)} needs the target type {needed}."
+        findings.refuse(f"{path}.targetGroup.targetType", evidence, "Leave it out.")
 
 
 def _check_port_names(service: Json, definition: Json, path: str, findings: Findings) -> None:

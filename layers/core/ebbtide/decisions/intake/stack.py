@@ -1,4 +1,4 @@
-"""Reads what a deploy request says the stack should be: cluster, task definitions, services, tasks and log groups."""
+"""Reads what a deploy request says the stack should be: its cluster, and each of its lists."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -6,9 +6,12 @@ from graphlib import CycleError, TopologicalSorter
 
 from botocore.model import Shape
 
+from ebbtide.decisions._route_shapes import route_shape
 from ebbtide.decisions._scaling_shapes import scaling_shape
 from ebbtide.decisions.intake import exports, names
+from ebbtide.decisions.intake._capacity_providers import check_capacity_providers, read_capacity_provider
 from ebbtide.decisions.intake._log_groups import read_log_group
+from ebbtide.decisions.intake._routes import check_route, check_routes_differ, route_as_input
 from ebbtide.decisions.intake._scaling import read_scaling, scaling_as_input
 from ebbtide.decisions.intake.cleaning import clean
 from ebbtide.decisions.intake.exports import CLUSTER, SERVICE, TASK_DEFINITION, Kind
@@ -23,7 +26,7 @@ from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.result import Problem
 
-MOST_ENTRIES = {"taskDefinitions": 1000, "services": 1000, "tasks": 100, "logGroups": 1000}
+MOST_ENTRIES = {"taskDefinitions": 1000, "services": 1000, "tasks": 100, "logGroups": 1000, "capacityProviders": 20}
 SET_BY_EBBTIDE = {"services": ("clientToken",), "tasks": ("cluster", "clientToken", "startedBy")}
 
 Entries = list[tuple[str, Json]]
@@ -33,7 +36,7 @@ Entries = list[tuple[str, Json]]
 def own_members(section: str) -> Mapping[str, Shape]:
     """Return the keys that Ebbtide adds to ECS's input."""
     if section == "services":
-        return {"dependsOn": named_shape("StringList"), "scaling": scaling_shape()}
+        return {"dependsOn": named_shape("StringList"), "scaling": scaling_shape(), "route": route_shape()}
     return dict.fromkeys(("name", "container") if section == "tasks" else (), named_shape("String"))
 
 
@@ -52,7 +55,13 @@ def read_stack(document: Json, findings: Findings) -> Json:
     groups = [
         (at, read_log_group(entry, at, findings)) for at, entry in _entries(document, "logGroups", None, findings)
     ]
+    providers = [
+        (at, read_capacity_provider(entry, at, findings))
+        for at, entry in _entries(document, "capacityProviders", None, findings)
+    ]
 
+    check_capacity_providers(providers, cluster, findings)
+    check_routes_differ(services, findings)
     findings.repeats("log group", ((at, group.get("logGroupName")) for at, group in groups), "Keep one.")
     findings.repeats("family", ((at, d.get("family")) for at, d in definitions), "Keep one, or rename the others.")
     findings.repeats("task", ((at, task.get("name")) for at, task in tasks), "Give each its own name.")
@@ -63,6 +72,7 @@ def read_stack(document: Json, findings: Findings) -> Json:
     _check_against(families, tasks, check_task, findings)
 
     sections = {"taskDefinitions": definitions, "services": services, "tasks": tasks, "logGroups": groups}
+    sections["capacityProviders"] = providers
     stack: Json = {key: [entry for _, entry in entries] for key, entries in sections.items() if key in document}
     return stack | ({"cluster": cluster} if cluster else {})
 
@@ -124,7 +134,7 @@ def _read_definition(entry: object, path: str, findings: Findings) -> Json:
 
 
 def _read_service(entry: object, cluster: str | Json | None, path: str, findings: Findings) -> Json:
-    service = _read(scaling_as_input(entry), SERVICE, path, findings)
+    service = _read(route_as_input(scaling_as_input(entry)), SERVICE, path, findings)
     if service.get("schedulingStrategy") == "DAEMON" and exports.is_export(entry, SERVICE):
         service.pop("desiredCount", None)
     ours = cluster.get("clusterName") if isinstance(cluster, dict) else cluster
@@ -134,6 +144,8 @@ def _read_service(entry: object, cluster: str | Json | None, path: str, findings
         findings.add(Code.CLUSTER_MISMATCH, f"{path}.cluster", evidence, remedy)
     _refuse_reserved(service, "services", path, findings)
     check_lone_service(service, path, findings)
+    if "route" in service:
+        check_route(service, path, findings)
     if "scaling" in service:
         read_scaling(service, path, findings)
     return service

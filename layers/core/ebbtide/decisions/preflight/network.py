@@ -21,6 +21,8 @@ _MISSING = {
     Kind.SECURITY_GROUP: Code.SECURITY_GROUP_NOT_FOUND,
     Kind.TARGET_GROUP: Code.TARGET_GROUP_NOT_FOUND,
 }
+_QUICK_DRAIN_SECONDS = 60
+_QUICK_CHECK_SECONDS = 10
 
 
 def awsvpc(workload: Workload) -> Json:
@@ -70,6 +72,28 @@ def verdict(reference: Reference, facts: Facts) -> Iterator[Doubt]:
         if not found["attached"]:
             remedy = "Forward a listener or rule to it. ECS refuses the service until then, unless one was just made."
             yield Doubt(Code.TARGET_GROUP_UNATTACHED, f"{label} is attached to no load balancer", remedy)
+        yield from _slow_rollouts(label, found)
+
+
+def _slow_rollouts(label: str, group: Json) -> Iterator[Doubt]:
+    """A new target needs one passing check, and the whole threshold only once it has been found unhealthy."""
+    drain = max(0, group.get("drainSeconds", 0) - _QUICK_DRAIN_SECONDS)
+    interval = group.get("checkSeconds", 0)
+    first_check = max(0, interval - _QUICK_CHECK_SECONDS)
+    recovery = max(0, interval * group.get("passes", 0) - 2 * _QUICK_CHECK_SECONDS - first_check)
+    if drain + first_check + recovery < 120:
+        return
+    causes = [f"old tasks drain for {group['drainSeconds']} s"] if drain else []
+    causes += [f"new ones are checked every {interval} s"] if first_check else []
+    each_time = f"about {(drain + first_check) / 60:.1f} min" if drain + first_check >= 30 else "little"
+    evidence = f"{label} adds {each_time} to each rollout" + (f": {', and '.join(causes)}" if causes else "")
+    if recovery >= 30:
+        evidence += f"; a task that starts slowly needs {group['passes']} passes, about {recovery / 60:.1f} min more"
+    remedy = (
+        f"If your requests are short, set deregistration_delay.timeout_seconds to {_QUICK_DRAIN_SECONDS}, "
+        f"the check's interval to {_QUICK_CHECK_SECONDS} s and its healthy threshold to 2. A `route` does so."
+    )
+    yield Doubt(Code.SLOW_TARGET_GROUP, evidence, remedy)
 
 
 def one_vpc(workload: Workload, account: Account, facts: Facts) -> Iterator[Doubt]:
@@ -80,6 +104,9 @@ def one_vpc(workload: Workload, account: Account, facts: Facts) -> Iterator[Doub
         yield Doubt(Code.VPC_MISMATCH, f"the subnets span several VPCs: {places}", "Use subnets of one VPC.", True)
     elif vpcs:
         [vpc] = vpcs
+        if (other := workload.settings.get("route", {}).get("vpcId", vpc)) != vpc:
+            evidence = f"the route's load balancer is in {other}, but the subnets are in {vpc}"
+            yield Doubt(Code.VPC_MISMATCH, evidence, f"Use subnets of {other}, unless the two VPCs are peered.")
         for reference in references(workload, account):
             other = facts.get(reference.subject, {}).get("vpc")
             # Not certain: a security group can be associated with further VPCs, and IP targets can be in a peered one.

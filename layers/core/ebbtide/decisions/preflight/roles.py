@@ -48,6 +48,7 @@ def _roles(workload: Workload) -> Iterator[tuple[str, str | None, str]]:
         *(volume.get("managedEBSVolume", {}) for volume in settings.get("volumeConfigurations", [])),
         *(service.get("tls", {}) for service in settings.get("serviceConnectConfiguration", {}).get("services", [])),
         *settings.get("vpcLatticeConfigurations", []),
+        settings.get("route", {}),
     ):
         yield "infrastructure role", holder.get("roleArn"), SCHEDULER
 

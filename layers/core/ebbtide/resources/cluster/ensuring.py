@@ -2,7 +2,13 @@
 
 from ebbtide.aws import ecs
 from ebbtide.decisions import live, ownership
-from ebbtide.decisions.cluster_changes import PROVIDER_FIELDS, cluster_changes, cluster_tag_changes, provider_arguments
+from ebbtide.decisions.cluster_changes import (
+    PROVIDER_FIELDS,
+    _as_created,
+    cluster_changes,
+    cluster_tag_changes,
+    provider_arguments,
+)
 from ebbtide.model._codes import Code
 from ebbtide.model._ecs import Cluster
 from ebbtide.model.errors import Busy, Failed, NameTaken
@@ -48,6 +54,21 @@ def bring_up_to_date(run: Run, work: ClusterWork, cluster: Cluster) -> None:
         change_list.mark_changed(run, run.resource)
 
 
+def is_attaching(run: Run, work: ClusterWork) -> bool:
+    """Return whether ECS is still attaching or detaching the stack's own providers, which it does after it answers."""
+    cluster = ecs.describe_cluster(run.cluster) if work.attached or work.detached else None
+    status = (cluster or {}).get("attachmentsStatus")
+    if status == "UPDATE_IN_PROGRESS" and not run.past_deadline:
+        return True
+    has_changed_them = work.created_at or "capacityProviders" in work.fields or work.detached
+    if cluster and has_changed_them and status in ("UPDATE_IN_PROGRESS", "UPDATE_FAILED"):
+        states = (f"{each.get('type')} {each.get('status')}" for each in cluster.get("attachments", []))
+        evidence = f"The attachment of the cluster's capacity providers is {status}. {', '.join(states)}".strip()
+        remedy = "Check that their Auto Scaling groups exist and that no other cluster has them, then deploy again."
+        raise Failed(Problem(code=Code.CLUSTER_NOT_ACTIVE, resource=run.resource, evidence=evidence, remedy=remedy))
+    return False
+
+
 def _note_taking(run: Run) -> None:
     run.state.cluster_taken_at = run.now
     run.save()
@@ -56,7 +77,7 @@ def _note_taking(run: Run) -> None:
 def _create(run: Run, work: ClusterWork) -> None:
     _note_taking(run)
     try:
-        ecs.call("CreateCluster", **work.desired | {"tags": work.desired.get("tags", []) + run.owner.tags})
+        ecs.call("CreateCluster", **_as_created(work) | {"tags": work.desired.get("tags", []) + run.owner.tags})
     except NameTaken as error:  # By a cluster that reads do not show yet, or by one that was only just deleted.
         raise Busy(error.operation, error.code, error.message) from None
     work.created_at = run.now

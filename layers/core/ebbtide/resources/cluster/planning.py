@@ -2,12 +2,13 @@
 
 from ebbtide.aws import ecs
 from ebbtide.decisions import live, ownership
-from ebbtide.decisions.cluster_changes import cluster_changes, cluster_drift
+from ebbtide.decisions.cluster_changes import _as_created, cluster_changes, cluster_drift
 from ebbtide.model._codes import Code
 from ebbtide.model._ecs import Cluster
 from ebbtide.model.journal import ClusterWork
 from ebbtide.model.result import Change, FieldChange, Problem
 from ebbtide.resources import launch_checks
+from ebbtide.resources.cluster import providers
 from ebbtide.resources.plan_draft import Draft
 
 
@@ -26,10 +27,11 @@ def plan_cluster(draft: Draft) -> ClusterWork | None:
             draft.warnings.append(_cluster_let_go(resource))
         return None
     work = ClusterWork(desired=wanted)
+    providers.plan_attachments(draft, work)
     if other := ownership.other_owner(cluster, draft.claims.get(resource), run.owner):
         draft.problems.append(ownership.owned_by_other(resource, other))
     elif cluster is None or cluster["status"] == "DEPROVISIONING":
-        draft.cluster = wanted
+        draft.cluster = _as_created(work)
         draft.changes.append(Change(resource=resource, change="create"))
     else:
         work.adopt = not (run.state.owns_cluster and ownership.tagged_owner(cluster) == run.owner)
@@ -48,7 +50,7 @@ def plan_cluster(draft: Draft) -> ClusterWork | None:
         )
         draft.add(resource, change if changes or work.adopt else None)
     if draft.cluster != draft.cluster_found:
-        draft.problems += launch_checks.cluster_refusals(draft.cluster, draft.cluster_found)
+        draft.problems += launch_checks.cluster_refusals(draft.cluster, draft.cluster_found, work.attached)
     return work
 
 

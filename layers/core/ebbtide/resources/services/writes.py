@@ -7,6 +7,7 @@ from ebbtide.decisions import _plan_notices as notices
 from ebbtide.decisions import live, ownership, undo
 from ebbtide.decisions._others_changes import dropped_changes, keep_others_count
 from ebbtide.decisions._resets import with_resets
+from ebbtide.decisions._routes import still_swapping
 from ebbtide.decisions.comparison import digest
 from ebbtide.decisions.service_changes import (
     ServiceUpdate,
@@ -208,6 +209,8 @@ def _arguments_to_return(run: Run, back: Rollout, update: ServiceUpdate, service
         run.warn(notices.controller_not_returned(back.resource))
     for setting in update.not_reset:
         run.warn(notices.not_reset(back.resource, setting))
+    if "loadBalancers" in update.arguments and f"route/{back.name}" in run.state.resources:
+        update.arguments["loadBalancers"] = still_swapping(update.arguments["loadBalancers"], service)
     # An empty network configuration is not documented, but without it ECS is sure to refuse the earlier revision.
     leaves_awsvpc = "networkConfiguration" in update.immutable and "networkConfiguration" in back.applied
     return update.arguments | ({"networkConfiguration": {}} if leaves_awsvpc else {})

@@ -6,8 +6,8 @@ from typing import Protocol
 from ebbtide.model.base import Json
 from ebbtide.model.request import Request
 from ebbtide.model.result import Problem
-from ebbtide.resources import log_groups, scaling
-from ebbtide.resources.terms import Comparison, Found, Place, Proposal
+from ebbtide.resources import capacity_providers, log_groups, routes, scaling
+from ebbtide.resources.terms import Comparison, Found, Place, Proposal, Traits
 
 
 class Kind(Protocol):
@@ -17,11 +17,7 @@ class Kind(Protocol):
     """In results a resource is `PREFIX/NAME`."""
     IMPORT_AS: str
     """Its word in `ebbtide import --with`."""
-    ATTACHES_TO_SERVICE: bool
-    """It has its service's name, is put after the rollout, and goes when the service is deleted."""
-    SURVIVES_ROLLBACK: bool
-    TUNED_FIELDS: tuple[str, ...]
-    """Their live value stays until the request changes its own."""
+    TRAITS: Traits
 
     def requested(self, request: Request, place: Place) -> dict[str, Json]:
         """Return the settings that the request gives, by name. Raise Rejected if they cannot be had."""
@@ -29,11 +25,14 @@ class Kind(Protocol):
     def add_to_request(self, document: Json, name: str, settings: Json) -> None:
         """Write the settings into a request: the reverse of `requested`."""
 
-    def discover(self, services: list[Json], definitions: list[Json]) -> list[str]:
-        """Return the names that these services and task definitions may be using."""
+    def discover(self, services: list[Json], definitions: list[Json]) -> dict[str, Json]:
+        """Return the names that these services and task definitions may be using, each with its location.
 
-    def claim_scope(self, place: Place) -> str | None:
-        """Return the scope in which a name is unique, or None if the resource needs no claim of its own."""
+        A location that has `unfit` says there why no request could describe the resource.
+        """
+
+    def claims(self, name: str, settings: Json, location: Json) -> dict[str, str]:
+        """Return what no other stack may have too, each with the scope in which it is unique."""
 
     def describe(self, place: Place, name: str) -> Found | None:
         """Read the resource, with its tags."""
@@ -51,10 +50,10 @@ class Kind(Protocol):
         """Return what keeps the resource from being deleted."""
 
     def delete(self, place: Place, name: str) -> None:
-        """Delete the resource. Raise Gone if it is not there."""
+        """Delete the resource. Raise Gone if it is not there, and Busy if something may yet let go of it."""
 
 
-KINDS: tuple[Kind, ...] = (log_groups, scaling)
+KINDS: tuple[Kind, ...] = (log_groups, capacity_providers, routes, scaling)
 """In the order in which they are put. Removal goes the other way."""
 
 
@@ -69,9 +68,25 @@ def known(resources: Collection[str]) -> list[str]:
     return [each for kind in KINDS for each in resources if each.startswith(f"{kind.PREFIX}/")]
 
 
+def traits(resource: str) -> Traits:
+    return parse(resource)[0].TRAITS
+
+
 def service_of(resource: str) -> str | None:
+    """While a service's resource is being replaced, the new one is `PREFIX/SERVICE/ID`."""
     kind, name = parse(resource)
-    return name if kind.ATTACHES_TO_SERVICE else None
+    return name.partition("/")[0] if kind.TRAITS.belongs_to_service else None
+
+
+def usual_name(resource: str) -> str:
+    """Return the name that a replacement will have once the one that it replaces has gone."""
+    service = service_of(resource)
+    return f"{parse(resource)[0].PREFIX}/{service}" if service else resource
+
+
+def deleted_with(resource: str) -> str | None:
+    """Return the service whose deletion deletes the resource."""
+    return service_of(resource) if traits(resource).goes_with_service else None
 
 
 def describe(place: Place, resource: str) -> Found | None:

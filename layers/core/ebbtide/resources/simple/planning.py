@@ -11,7 +11,7 @@ from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
 from ebbtide.model.records import _OwnedResource
 from ebbtide.model.result import Change, FieldChange, Problem
-from ebbtide.resources.plan_draft import Draft
+from ebbtide.resources.plan_draft import Draft, Placement
 from ebbtide.resources.simple import comparing, kinds, records
 from ebbtide.resources.terms import Comparison, Found, Proposal, after
 from ebbtide.runtime.run import Run
@@ -39,15 +39,20 @@ def plan_resources(draft: Draft, replaced: set[str], definitions: list[Json]) ->
             draft.problems += rejected.problems
             return plan
         requested |= {f"{kind.PREFIX}/{name}": settings for name, settings in named.items()}
-    for resource, settings in requested.items():
-        found = records.describe_once(run, resource)
-        if problem := _refusal(draft, resource, found):
+    placements = {resource: draft.placements.get(resource, Placement(resource)) for resource in requested}
+    for resource, placement in placements.items():
+        settings = requested[resource] | placement.settings
+        found = records.describe_once(run, placement.resource, placement.location)
+        if problem := _refusal(draft, placement, settings, found):
             draft.problems.append(problem)
         else:
-            _plan_listed(draft, plan, resource, settings, found, kinds.service_of(resource) in replaced)
-    for resource in kinds.known(run.state.resources):
-        if resource not in requested:
-            _plan_unlisted(draft, plan, resource, kinds.service_of(resource) in replaced, definitions)
+            _plan_listed(draft, plan, placement, settings, found, kinds.deleted_with(resource) in replaced)
+    listed = {each.resource for each in placements.values()}
+    for resource in (each for each in kinds.known(run.state.resources) if each not in listed):
+        if (usual := kinds.usual_name(resource)) in placements:
+            _plan_replaced(draft, plan, resource, is_shown=placements[usual].replaces is None)
+        else:
+            _plan_unlisted(draft, plan, resource, kinds.deleted_with(resource) in replaced, definitions)
     for work in (each for each in plan.works if each.is_replaced and each.is_needed):
         found = records.describe_once(run, work.resource)
         draft.warnings += found.replacement_warnings if found else []
@@ -64,10 +69,13 @@ def compare(run: Run, work: ResourceWork, live: Json) -> Comparison:
     return kind.compare(Proposal(name, changes, live, work.desired, action))
 
 
-def _refusal(draft: Draft, resource: str, found: Found | None) -> Problem | None:
+def _refusal(draft: Draft, placement: Placement, settings: Json, found: Found | None) -> Problem | None:
     run = draft.run
-    tagged = comparing.tagged_owner(found) if found else None
-    if other := ownership._other_stack(tagged, records.claimant(run, resource), run.owner):
+    resource = placement.resource
+    for name, scope in records.claims_of(resource, settings, placement.location).items():
+        if (claim := run.store.claims.get(scope, name)) and claim.stack != run.stack:
+            return ownership._claimed_by_other(resource, name, claim.stack)
+    if other := ownership._other_stack(comparing.tagged_owner(found) if found else None, None, run.owner):
         return ownership.owned_by_other(resource, other)
     if found is None or run.options.adopt or records.record_for(run, resource, found):
         return None
@@ -77,10 +85,11 @@ def _refusal(draft: Draft, resource: str, found: Found | None) -> Problem | None
 
 
 def _plan_listed(
-    draft: Draft, plan: ResourcePlan, resource: str, settings: Json, found: Found | None, is_replaced: bool
+    draft: Draft, plan: ResourcePlan, placement: Placement, settings: Json, found: Found | None, is_replaced: bool
 ) -> None:
     run = draft.run
-    kind, _ = kinds.parse(resource)
+    resource = placement.resource
+    tuned_fields = kinds.traits(resource).tuned_fields
     record = records.record_for(run, resource, found)
     owned = record or _OwnedResource()
     desired = settings | comparing.owner_fields(run.owner)
@@ -89,15 +98,17 @@ def _plan_listed(
         live = comparing.live_settings(found, applied)
     else:  # A replacement that was cut off has left what the resource held.
         applied = owned.applied if owned.saved else {}
-        live = owned.saved or {}
-    standing = comparing.standing_fields(kind.TUNED_FIELDS, desired, applied, owned)
+        live = owned.saved or placement.initial
+    standing = comparing.standing_fields(tuned_fields, desired, applied, owned)
     work = ResourceWork(
         resource=resource,
         desired=desired,
         applied=applied,
-        standing=list(kind.TUNED_FIELDS) if run.record.action == "rollback" else standing,
+        standing=list(tuned_fields) if run.record.action == "rollback" else standing,
+        location=placement.location | (found.location if found else {}),
         record_before=records.copy_of(run, resource),
         found=live if found else None,
+        follows_removals=placement.follows_removals,
         adopt=found is not None and not records.is_own(run, resource, found),
         is_replaced=is_replaced and found is not None,
     )
@@ -107,8 +118,8 @@ def _plan_listed(
     work.target = after(live, comparison.changes)
     work.has_changes = found is None or bool(comparison.changes)
     plan.works.append(work)
-    change = _change(work, comparison.changes)
-    draft.add(resource, change)
+    change = _replacement(work, placement.replaces) if placement.replaces else _change(work, comparison.changes)
+    draft.add(kinds.usual_name(resource), change)
     if record and not work.adopt:
         for drift in comparing.drift_of(resource, owned, found):
             drift.kept = found is not None and drift.field not in comparison.changes
@@ -131,12 +142,33 @@ def _change(work: ResourceWork, changes: Json) -> Change | None:
     return None
 
 
+def _replacement(work: ResourceWork, earlier: Json) -> Change:
+    shown = comparing.without_owner(work.target)
+    details = [FieldChange(field=name, before=earlier.get(name), after=value) for name, value in shown.items()]
+    details = [each for each in details if each.before != each.after]
+    fields = [each.field for each in details]
+    return Change(resource=kinds.usual_name(work.resource), change="replace", fields=fields, details=details)
+
+
 def _differences(path: str, old: Any, new: Any) -> Iterator[FieldChange]:
     if not isinstance(old, dict) or not isinstance(new, dict):
         yield FieldChange(field=path, before=old, after=new)
         return
     for key in (each for each in old | new if old.get(each) != new.get(each)):
         yield from _differences(f"{path}.{key}", old.get(key), new.get(key))
+
+
+def _plan_replaced(draft: Draft, plan: ResourcePlan, resource: str, *, is_shown: bool) -> None:
+    """Remove what this run replaces, or what is left of a replacement that was cut off."""
+    found = records.describe_once(draft.run, resource)
+    if found is None or not records.is_own(draft.run, resource, found):
+        plan.lost.append(resource)
+        return
+    kind, name = kinds.parse(resource)
+    removal = Removal(resource=resource, keeps=False)
+    plan.removals.append(removal)
+    draft.changes += [removal.change] if is_shown else []
+    draft.problems += filter(None, [kind.obstacle(name, found)])
 
 
 def _plan_unlisted(draft: Draft, plan: ResourcePlan, resource: str, is_replaced: bool, definitions: list[Json]) -> None:
@@ -153,13 +185,13 @@ def _plan_unlisted(draft: Draft, plan: ResourcePlan, resource: str, is_replaced:
     elif found is None or not records.is_own(run, resource, found):
         plan.lost.append(resource)
         draft.warnings += [ownership.not_owned(resource, was_owned=True)] if found else []
-    elif run.options.prune and not (kind.SURVIVES_ROLLBACK and run.record.action == "rollback"):
+    elif run.options.prune and not (kind.TRAITS.undoing_creation == "keep" and run.record.action == "rollback"):
         removal = Removal(resource=resource, keeps=kind.is_kept(owned.applied))
         plan.removals.append(removal)
         draft.changes.append(removal.change)
         if is_replaced:
             plan.works.append(_restoration(run, resource, found).model_copy(update={"is_pruned": True}))
-        is_used = not kind.ATTACHES_TO_SERVICE and name in kind.discover(draft.request.services, definitions)
+        is_used = not kind.TRAITS.belongs_to_service and name in kind.discover(draft.request.services, definitions)
         if not removal.keeps and (problem := _still_used(resource) if is_used else kind.obstacle(name, found)):
             draft.problems.append(problem)
     elif is_replaced and _becomes_daemon(draft, name):

@@ -14,9 +14,15 @@ from ebbtide.runtime.run import Run
 _SAVED_AT_ONCE = 10
 
 
-def open_works(run: Run, *, attached: bool) -> list[ResourceWork]:
+def open_works(run: Run) -> list[ResourceWork]:
+    """Return those that the pending stage has yet to write."""
     works = (each for each in run.journal.resources if each.is_needed and not each.is_done)
-    return [each for each in works if (kinds.service_of(each.resource) is not None) == attached]
+    due = (each for each in works if run.journal.stage in kinds.traits(each.resource).stages)
+    return [each for each in due if is_last_stage(run, each) or not each.is_half_done]
+
+
+def is_last_stage(run: Run, work: ResourceWork) -> bool:
+    return run.journal.stage == kinds.traits(work.resource).stages[-1]
 
 
 def put_all(run: Run, works: list[ResourceWork]) -> None:
@@ -29,8 +35,8 @@ def put_all(run: Run, works: list[ResourceWork]) -> None:
         for work, found, changes in zip(batch, reads, writes, strict=True):
             try:
                 with run.working_on(work.resource):
-                    change_list.mark_changed(run, work.resource)
-                    write(run, work.resource, changes, found)
+                    change_list.mark_changed(run, kinds.usual_name(work.resource))
+                    write(run, work, changes, found)
             except NotYetVisible as error:
                 lagging.append(error)
                 run.work_on_stack()
@@ -40,12 +46,14 @@ def put_all(run: Run, works: list[ResourceWork]) -> None:
         raise lagging[0]
 
 
-def write(run: Run, resource: str, changes: Json, found: Found | None) -> None:
+def write(run: Run, work: ResourceWork, changes: Json, found: Found | None) -> None:
     """Make the changes. Raise NotYetVisible until AWS shows a new resource, so that no later read can miss it."""
+    resource = work.resource
     kind, name = kinds.parse(resource)
-    place = records.place_of(run)
+    place = records.place_of(run, resource, work.location)
     try:
         if changes:
+            work.written_at = run.now
             kind.put(place, name, changes, found)
     except (Gone, NameTaken) as error:  # It is too new to show, or has just come or gone. The next look tells.
         raise NotYetVisible(error.operation, error.code, error.message) from None
@@ -56,7 +64,7 @@ def write(run: Run, resource: str, changes: Json, found: Found | None) -> None:
 def missing_from(resource: str, target: Json, found: Found | None) -> Json:
     """Return what a resource that is being created still lacks. Its tuned fields are set by the first call alone."""
     live = found.settings if found else {}
-    already_set = kinds.parse(resource)[0].TUNED_FIELDS if found else ()
+    already_set = kinds.traits(resource).tuned_fields if found else ()
     return {
         name: value
         for name, value in target.items()
@@ -80,7 +88,7 @@ def read_before_replacement(run: Run, service: str) -> None:
 
 def _read(run: Run, work: ResourceWork) -> Found | None:
     with run.working_on(work.resource):
-        found = kinds.describe(records.place_of(run), work.resource)
+        found = records.describe(run, work.resource, work.location)
         if found is None and records.is_service_lost(run, work.resource):
             raise Failed(ownership.not_owned(f"service/{kinds.service_of(work.resource)}", was_owned=True))
     tagged = comparing.tagged_owner(found) if found else None
@@ -101,10 +109,15 @@ def _prepare(run: Run, work: ResourceWork, found: Found | None) -> Json:
     else:
         live = comparing.live_settings(found, work.applied)
         changes = _changes_now(run, work, live)
+        late = () if is_last_stage(run, work) else kinds.traits(work.resource).late_fields
+        changes = {field: value for field, value in changes.items() if field not in late or field not in live}
+    if changes:  # A write whose reply is lost needs its time too.
+        work.written_at = run.now
     work.is_begun = True
     work.displaced = {field: live.get(field) for field in changes} | work.displaced
     work.written |= changes
     owned = run.state.resources.setdefault(work.resource, _OwnedResource(service=kinds.service_of(work.resource)))
+    owned.location = work.location
     owned.applied = work.applied
     owned.attempted = {field: value for field, value in work.written.items() if field in work.desired | work.applied}
     owned.verified = False
@@ -113,7 +126,7 @@ def _prepare(run: Run, work: ResourceWork, found: Found | None) -> Json:
 
 def _changes_now(run: Run, work: ResourceWork, live: Json) -> Json:
     # A tuned field that no longer holds its old value was written by an earlier try, and is not written again.
-    tuned = (name for name in kinds.parse(work.resource)[0].TUNED_FIELDS if name in work.written)
+    tuned = (name for name in kinds.traits(work.resource).tuned_fields if name in work.written)
     landed = {name: work.written[name] for name in tuned if live.get(name) != work.displaced[name]}
     resumed = work.model_copy(update={"applied": work.applied | landed, "standing": [*work.standing, *landed]})
     comparison = planning.compare(run, resumed, live)
@@ -125,8 +138,12 @@ def _changes_now(run: Run, work: ResourceWork, live: Json) -> Json:
 
 
 def _record_done(run: Run, work: ResourceWork) -> None:
-    records.mark_applied(run, work)
-    work.is_done = True
     run.note_progress()
     verb = "restored" if work.is_replaced else "created" if work.is_created else "adopted" if work.adopt else "updated"
-    run.note(work.resource, verb)
+    if not work.is_half_done:
+        run.note(kinds.usual_name(work.resource), verb)
+    if is_last_stage(run, work):
+        records.mark_applied(run, work)
+        work.is_done = True
+    else:
+        work.is_half_done = True

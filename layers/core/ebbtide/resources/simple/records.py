@@ -2,38 +2,56 @@
 
 from ebbtide.aws import ecs
 from ebbtide.decisions import live, ownership
+from ebbtide.decisions.comparison import digest
 from ebbtide.model._resource_work import ResourceWork
 from ebbtide.model.base import Json
+from ebbtide.model.errors import Pause
 from ebbtide.model.records import _OwnedResource
 from ebbtide.resources.simple import comparing, kinds
 from ebbtide.resources.terms import Found, Place
 from ebbtide.runtime.run import Run
 
 
-def place_of(run: Run) -> Place:
-    return Place(run.journal.cluster or "", run.settings.log_group_patterns)
+def place_of(run: Run, resource: str = "", location: Json | None = None) -> Place:
+    """The resource is where the record says, unless a plan gives another location."""
+    if location is None:
+        location = run.state.resources[resource].location if resource in run.state.resources else {}
+    settings = run.settings
+    cluster = run.journal.cluster or ""
+    return Place(cluster, run.owner, location, settings.log_group_patterns, settings.auto_scaling_group_patterns)
 
 
-def describe_once(run: Run, resource: str) -> Found | None:
+def describe(run: Run, resource: str, location: Json | None = None) -> Found | None:
+    return kinds.describe(place_of(run, resource, location), resource)
+
+
+def describe_once(run: Run, resource: str, location: Json | None = None) -> Found | None:
     """Read the resource once for the pending stage, however often that pauses."""
 
     def fetch() -> Json | None:
         with run.working_on(resource):
-            found = kinds.describe(place_of(run), resource)
-        return found.to_json() if found else None
+            found = describe(run, resource, location)
+        if found and found.is_busy:
+            raise Pause(f"Describe: AWS is still changing {resource}.")
+        return found.model_dump(mode="json", exclude_defaults=True) if found else None
 
-    known = run.remember(f"found {resource}", fetch)
+    known = run.remember(f"found {resource}" + (f" at {digest(location)}" if location else ""), fetch)
     return Found.model_validate(known) if known else None
 
 
-def claim_scope(run: Run, resource: str) -> str | None:
-    return kinds.parse(resource)[0].claim_scope(place_of(run))
+def claims_of(resource: str, settings: Json, location: Json) -> dict[str, str]:
+    kind, name = kinds.parse(resource)
+    return kind.claims(name, settings, location)
 
 
-def claimant(run: Run, resource: str) -> str | None:
-    scope = claim_scope(run, resource)
-    claim = run.store.claims.get(scope, resource) if scope else None
-    return claim.stack if claim else None
+def claims_in_use(run: Run) -> set[str]:
+    """A kind that only a newer version knows may well hold a claim of its own name."""
+    in_use = set(run.state.resources)
+    for resource in kinds.known(run.state.resources):
+        owned = run.state.resources[resource]
+        for settings in (owned.applied, owned.applied | owned.attempted):
+            in_use.update(claims_of(resource, settings, owned.location))
+    return in_use
 
 
 def is_own(run: Run, resource: str, found: Found | None) -> bool:
@@ -42,7 +60,7 @@ def is_own(run: Run, resource: str, found: Found | None) -> bool:
 
 def is_service_lost(run: Run, resource: str) -> bool:
     """Return whether someone else has since made a service of the name that the resource attaches to."""
-    name = kinds.service_of(resource)
+    name = kinds.deleted_with(resource)
     service = ecs.describe_services(run.cluster, [name]).get(name) if name else None
     if not name or not service or not live.is_active(service) or ownership.tagged_owner(service) == run.owner:
         return False
@@ -71,7 +89,7 @@ def forget(run: Run, resource: str) -> None:
 
 
 def record_success(run: Run) -> None:
-    for work in (each for each in run.journal.resources if each.is_listed):
+    for work in (each for each in run.journal.resources if each.is_listed and each.resource in run.state.resources):
         owned = run.state.resources[work.resource]
         # A request that has only caught up with AWS needed no write, and counts as applied from here on.
         mark_applied(run, work)
@@ -82,12 +100,15 @@ def record_success(run: Run) -> None:
             owned.rolled_back_from = earlier | {name: [*earlier.get(name, []), work.applied[name]] for name in fields}
         elif not run.request.images:
             owned.rolled_back_from = {}
+        if (usual := kinds.usual_name(work.resource)) not in run.state.resources:
+            run.state.resources[usual] = run.state.resources.pop(work.resource)
     for owned in run.state.resources.values():
         owned.verified = True
 
 
 def mark_applied(run: Run, work: ResourceWork) -> None:
     owned = run.state.resources[work.resource]
+    owned.location = work.location
     owned.applied = work.desired
     owned.attempted = {}
     owned.saved = None
