@@ -1,5 +1,5 @@
 # A Fargate stack that owns its cluster: a migration runs first, then the API rolls out, then the web front.
-# The roles, subnets, security group, target group and log group come from your other tools.
+# The roles, subnets, security group, load balancer and log group come from your other tools.
 stack: shop
 cluster:
   clusterName: shop
@@ -54,7 +54,8 @@ services:
     desiredCount: 2
     networkConfiguration: *network
     healthCheckGracePeriodSeconds: 30
-    loadBalancers:
-      - targetGroupArn: arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/shop-web/0a1b2c3d4e5f6001
-        containerName: web
-        containerPort: 3000
+    scaling: {minCapacity: 2, maxCapacity: 10, cpu: 70}
+    route:
+      listenerArn: arn:aws:elasticloadbalancing:us-east-1:123456789012:listener/app/edge/50dc6c495c0c9188/f2f7dc8efc522ab2
+      hosts: [shop.example.com]
+      targetGroup: {healthCheckPath: /health}

@@ -3,6 +3,7 @@ from pathlib import Path
 
 from ebbtide_cli.request_files import load_request
 from tests.driver import Driver
+from tests.stacks import LISTENER
 
 
 def test_the_readmes_request_deploys(tmp_path):
@@ -12,5 +13,6 @@ def test_the_readmes_request_deploys(tmp_path):
     request = load_request(path, {}, {"options": {"preflight": False}})
 
     with Driver() as sandbox:
-        assert sandbox.deploy(request.to_wire()).outcome == "SUCCEEDED"
+        sandbox.balancers.make_up_listener(LISTENER)
+        assert [each.url for each in sandbox.given(request.to_wire()).serving] == ["https://hello.example.com"]
         assert sandbox.images("web", "hello") == {"public.ecr.aws/nginx/nginx:stable"}

@@ -1,5 +1,6 @@
-# A preview stack for each pull request. Copy this to .github/workflows/, copy events/preview.yaml and its definitions/
-# to deploy/, and add a step that pushes your image with the tag in TAG. Set these repository variables:
+# A preview stack for each pull request. Copy this to .github/workflows/, copy events/preview.yaml to deploy/,
+# point *.preview.example.com at its load balancer, and add a step that pushes your image with the tag in TAG.
+# Set these repository variables:
 #   AWS_REGION
 #   EBBTIDE_ROLE_ARN  a role that trusts GitHub's OIDC provider for this repository's pull requests
 #   EBBTIDE_PACKAGE   what pip installs Ebbtide from, such as git+URL@COMMIT
@@ -48,16 +49,16 @@ jobs:
 
       - name: Plan
         if: github.event.action != 'closed'
-        run: ebbtide plan deploy/preview.yaml --markdown > plan.md
-      - name: Comment with the plan, or with why it was rejected
-        if: ${{ !cancelled() && hashFiles('plan.md') != '' }}
-        run: gh pr comment "$PR" --body-file plan.md --edit-last --create-if-none
-        env:
-          GH_TOKEN: ${{ github.token }}
+        run: ebbtide plan deploy/preview.yaml --markdown >> "$GITHUB_STEP_SUMMARY"
       # The expiry removes the stack of a pull request that is abandoned, or whose closing starts no workflow.
       - name: Deploy
         if: github.event.action != 'closed'
-        run: ebbtide deploy deploy/preview.yaml --expires-after-seconds 259200 --request-id "$REQUEST_ID"
+        run: ebbtide deploy deploy/preview.yaml --expires-after-seconds 259200 --request-id "$REQUEST_ID" --markdown > comment.md
+      - name: Comment with the URL and what changed, or with why it failed
+        if: ${{ !cancelled() && hashFiles('comment.md') != '' }}
+        run: gh pr comment "$PR" --body-file comment.md --edit-last --create-if-none
+        env:
+          GH_TOKEN: ${{ github.token }}
 
       - name: Tear down
         if: github.event.action == 'closed'

@@ -10,11 +10,15 @@ import pytest
 from ebbtide_cli import demo
 from ebbtide_cli.installation import Installation
 from ebbtide_cli.request_files import load_request
-from tests.stacks import behind, web_stack
+from tests.stacks import LISTENER, behind, route, web_stack
 
 EVENTS = demo.examples()
 RUN_BY_THE_DEMO = ["shop.yaml", "images.json", "teardown.json"]
-REHEARSED = {"preview.yaml": {"web-pr-142": 1}, "workers-ec2.json": {"worker": 3, "log-shipper": 4}}
+REHEARSED = {
+    "preview.yaml": {"web-pr-142": 1},
+    "spot-cluster.yaml": {"renderer": 6},
+    "workers-ec2.json": {"worker": 3, "log-shipper": 4},
+}
 
 
 def test_every_example_is_run_here():
@@ -49,6 +53,7 @@ def test_a_rehearsal_provides_the_named_cluster_and_ignores_the_users_account(eb
 
 
 def test_the_rollback_example_undoes_the_images_example(sandbox, ebbtide):
+    sandbox.balancers.make_up_listener(LISTENER)
     ebbtide("deploy", EVENTS / "shop.yaml", "--no-preflight", env={"TAG": None})
     ebbtide("deploy", EVENTS / "images.json", "--no-preflight")
     installation = Installation()
@@ -89,3 +94,25 @@ def test_a_rehearsal_makes_up_what_scaling_and_log_groups_refer_to(ebbtide_json,
     result = ebbtide_json("deploy", tmp_path / "shop.json", "--sandbox")
 
     assert {"scaling/web", "log-group//ecs/shop"} <= {change["resource"] for change in result["changes"]}
+
+
+def test_a_rehearsal_makes_up_the_listener_of_another_account(ebbtide_json, tmp_path):
+    theirs = route(listenerArn=LISTENER.replace("us-east-1:123456789012", "eu-west-1:111122223333"))
+    scaling = {"minCapacity": 1, "maxCapacity": 4, "requestsPerTarget": 100}
+    (tmp_path / "shop.json").write_text(
+        json.dumps(web_stack(route=theirs | {"targetGroup": {"vpcId": "vpc-1"}}, scaling=scaling))
+    )
+
+    assert (
+        ebbtide_json("deploy", tmp_path / "shop.json", "--sandbox")["serving"][0]["url"] == "https://shop.example.com"
+    )
+
+
+def test_the_spot_example_deploys_and_its_teardown_succeeds(sandbox, ebbtide):
+    sandbox.ecs.add_auto_scaling_group("render-spot", cluster="render", protects_instances=True)
+
+    ebbtide("deploy", EVENTS / "spot-cluster.yaml", env={"TAG": None})
+    assert sandbox.ecs.auto_scaling_group("render-spot").instances
+    ebbtide("teardown", "render", "--yes")
+
+    assert (sandbox.ecs.active_clusters(), bool(sandbox.ecs.auto_scaling_group("render-spot").instances)) == ([], False)

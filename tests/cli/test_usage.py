@@ -79,7 +79,9 @@ def test_a_command_has_a_flag_for_just_the_options_of_its_action(action):
 def test_only_the_flags_that_were_given_are_sent():
     context = main.commands["deploy"].make_context("deploy", ["--no-prune", "--preserve", "", "--reason", "why"])
     given = {
-        name: value for name, value in context.params.items() if name not in ("installation", "as_json", "sandbox")
+        name: value
+        for name, value in context.params.items()
+        if name not in ("installation", "as_json", "sandbox", "markdown")
     }
 
     assert flags.given(given) == {"reason": "why", "options": {"prune": False, "preserve": []}}

@@ -97,7 +97,9 @@ def test_the_client_policies_can_read_no_stored_request(sandbox, policies):
 
 
 def test_the_inspect_policy_adds_status_and_import_and_nothing_more(sandbox, policies):
-    sandbox.given(stacks.web_stack())
+    sandbox.balancers.make_up_listener(stacks.LISTENER)
+    sandbox.ecs.add_auto_scaling_group("spot", cluster="shop")
+    sandbox.given(stacks.web_stack(route=stacks.route()) | {"capacityProviders": [stacks.provider()]})
     sandbox.restrict_client({"Statement": policies["SendPolicyArn"]})
     assert "error" in ebbtide("status", "shop", exits=1)
 
@@ -108,4 +110,4 @@ def test_the_inspect_policy_adds_status_and_import_and_nothing_more(sandbox, pol
     sandbox.ecs.degrade("web", "crash")
     sandbox.advance(10)
     assert ebbtide("status", "shop")["services"][0]["causes"] == ["ContainerCrashed"]
-    assert [action for action in unused(sandbox) if action.startswith("ecs:")] == []
+    assert [action for action in unused(sandbox) if action.startswith(("ecs:", "elasticloadbalancing:"))] == []

@@ -16,7 +16,7 @@ _unused = []
 
 def unused_grants(used):
     """`used` holds pairs of a function or state machine and an action that its role has allowed."""
-    from tests.installation.definitions import actions_in, resources
+    from tests.installation.definitions import actions_in, resources, values_of
 
     holders = resources("AWS::Serverless::Function", "AWS::Serverless::StateMachine")
     found = [
@@ -27,7 +27,7 @@ def unused_grants(used):
     ]
     for policy, properties in resources("AWS::IAM::ManagedPolicy").items():
         actions = actions_in(properties) - CHECKED_BY_AWS.keys()
-        names = {name for name, holder in holders.items() if {"Ref": policy} in holder["Policies"]}
+        names = {name for name, holder in holders.items() if policy in values_of("Ref", holder["Policies"])}
         uses = {(name, action) for name, action in used if name in names and action in actions}
         found += [f"{policy}: {action}" for action in actions - {action for _, action in uses}]
         found += [f"{name}: all of {policy}" for name in names - {name for name, _ in uses} if actions]

@@ -224,3 +224,22 @@ def test_an_import_leaves_out_a_rule_that_is_not_plain(sandbox):
 
     assert [*imported.document["services"][0].keys() & {"route", "loadBalancers"}] == ["loadBalancers"]
     assert [note for note in imported.notes if note.startswith("route/web is left out: the rule")]
+
+
+def test_a_named_priority_and_attributes_change_in_place(sandbox):
+    sandbox.given(routed(priority=5, targetGroup={"attributes": {"slow_start.duration_seconds": 30}}))
+
+    sandbox.given(routed(priority=6, targetGroup={"healthCheckIntervalSeconds": 5}))
+
+    [group] = groups(sandbox).values()
+    assert (rules(sandbox)[0]["Priority"], group["HealthCheckTimeoutSeconds"]) == ("6", 4)
+    assert attributes(sandbox, group["TargetGroupArn"])["slow_start.duration_seconds"] == "0"
+
+
+def test_a_failed_first_swap_takes_its_second_group_away_again(sandbox):
+    sandbox.given(routed())
+    sandbox.ecs.set_image("example/web:bad", "crash")
+
+    result = sandbox.deploy(routed("bad", strategy=BLUE_GREEN))
+
+    assert (result.outcome, len(groups(sandbox)), answer(sandbox)) == ("ROLLED_BACK", 1, {"web:1"})

@@ -36,10 +36,15 @@ class Vpc:
         name = f"com.amazonaws.us-east-1.{service}"
         self.ec2.create_vpc_endpoint(VpcId=self.id, ServiceName=name, VpcEndpointType=kind, **more)
 
-    def target_group(self, name, target_type="ip", attached=True):
+    def target_group(self, name, target_type="ip", attached=True, drain=60, **checks):
         elb = self.world.elbv2
         made = elb.create_target_group(Name=name, Protocol="HTTP", Port=80, VpcId=self.id, TargetType=target_type)
         arn = made["TargetGroups"][0]["TargetGroupArn"]
+        elb.modify_target_group(
+            TargetGroupArn=arn, **{"HealthCheckIntervalSeconds": 10, "HealthyThresholdCount": 2} | checks
+        )
+        delay = {"Key": "deregistration_delay.timeout_seconds", "Value": str(drain)}
+        elb.modify_target_group_attributes(TargetGroupArn=arn, Attributes=[delay])
         if attached:
             [balancer] = elb.create_load_balancer(Name=name, Subnets=[self.subnet, self.other_subnet])["LoadBalancers"]
             forward = [{"Type": "forward", "TargetGroupArn": arn}]
@@ -174,3 +179,11 @@ def test_what_a_shared_vpc_hides_is_not_checked(world, vpc):
         shared = {"SubnetId": vpc.subnet, "VpcId": vpc_id, "OwnerId": "999999999999"}
         world.replies["DescribeSubnets"] = {"Subnets": [shared]}
         assert world.check(ECR_IMAGE, settings=placed(vpc.subnet)) == ["NotChecked warns"]
+
+
+def test_a_group_that_makes_each_rollout_minutes_longer_is_a_warning(world, vpc):
+    slow_checks = {"HealthCheckIntervalSeconds": 60, "HealthyThresholdCount": 5}
+
+    assert world.check(settings=behind(vpc.target_group("quick", drain=120))) == []
+    assert world.check(settings=behind(vpc.target_group("drains", drain=300))) == ["SlowTargetGroup warns"]
+    assert world.check(settings=behind(vpc.target_group("checks", **slow_checks))) == ["SlowTargetGroup warns"]

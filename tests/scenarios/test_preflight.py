@@ -96,7 +96,10 @@ def test_what_is_only_doubtful_is_a_warning_in_the_plan_and_stops_no_deploy(sand
     sandbox.call_later(20, lambda: sandbox.client("elbv2").create_rule(**rule))  # Another tool is a little late.
     result = sandbox.given(around.request(**fields))
 
-    assert sorted(codes(plan.warnings)) == ["RegistryUnreachable", "TargetGroupUnattached"]
+    assert sorted(codes(plan.warnings)) == ["RegistryUnreachable", "SlowTargetGroup", "TargetGroupUnattached"]
+    assert "adds about 4.3 min to each rollout" in next(
+        w.evidence for w in plan.warnings if w.code == "SlowTargetGroup"
+    )
     assert (plan.outcome, result.warnings) == ("PLANNED", plan.warnings)
 
 

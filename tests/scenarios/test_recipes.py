@@ -14,9 +14,10 @@ from ebbtide_cli.main import main
 from ebbtide_sandbox.iam.authorizer import Authorizer
 from ebbtide_sandbox.iam.needs import Need
 from tests.driver import Driver
+from tests.kinds.routed import answer, groups, rules
 from tests.scenarios.aws_events import EVENTS, emit, example
 from tests.scenarios.bystanders import foreign_service, service_names
-from tests.stacks import ACCOUNT, web_stack
+from tests.stacks import ACCOUNT, LISTENER, web_stack
 
 RECIPES = EVENTS / "recipes"
 WORKFLOW = RECIPES / "preview-stacks.yml"
@@ -153,18 +154,28 @@ def run_step(name, request_id):
     return ran.stdout
 
 
-def test_the_workflows_commands_plan_deploy_and_tear_down_a_preview(tmp_path, monkeypatch):
+@pytest.fixture
+def previews(tmp_path, monkeypatch):
     shutil.copytree(EVENTS, tmp_path / "deploy")
     monkeypatch.chdir(tmp_path)
     with sandboxing.throw_away({}) as sandbox:
         sandbox.client("ecs").create_cluster(clusterName="previews", capacityProviders=["FARGATE_SPOT"])
+        sandbox.balancers.make_up_listener(LISTENER)
         sandbox.advance(15)
+        yield sandbox
 
-        assert "service/web-pr-7" in run_step("Plan", "opened")
-        run_step("Deploy", "opened")
-        assert service_names(sandbox) == ["web-pr-7"]
-        run_step("Tear down", "closed")
 
-        assert (service_names(sandbox), sandbox.ecs.active_clusters()) == ([], ["previews"])
-        finished = [event["detail"] for event in sandbox.events if event["detail-type"] == "Run Finished"]
-        assert [bool(each["expiresAt"]) for each in finished if each["outcome"] == "SUCCEEDED"] == [True, False]
+def what_is_left(sandbox):
+    others = [sandbox.scaling.target("previews", "web-pr-7"), sandbox.log_groups.group("/ecs/shop-pr-7")]
+    return [*service_names(sandbox), *rules(sandbox), *groups(sandbox), *filter(None, others)]
+
+
+def test_the_workflows_commands_plan_deploy_and_tear_down_a_preview(previews):
+    assert "service/web-pr-7" in run_step("Plan", "opened")
+    assert "<https://pr-7.preview.example.com>" in run_step("Deploy", "opened")
+    assert (answer(previews, "pr-7.preview.example.com"), len(what_is_left(previews))) == ({"shop-pr-7:1"}, 5)
+    run_step("Tear down", "closed")
+
+    assert (what_is_left(previews), previews.ecs.active_clusters()) == ([], ["previews"])
+    finished = [event["detail"] for event in previews.events if event["detail-type"] == "Run Finished"]
+    assert [bool(each["expiresAt"]) for each in finished if each["outcome"] == "SUCCEEDED"] == [True, False]

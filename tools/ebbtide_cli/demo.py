@@ -15,14 +15,17 @@ from ebbtide_cli.request_files import load_request
 
 _MISSING_IMAGE = "123456789012.dkr.ecr.us-east-1.amazonaws.com/shop/web:missing"
 
+_LISTENER = "arn:aws:elasticloadbalancing:us-east-1:123456789012:listener/app/edge/50dc6c495c0c9188/f2f7dc8efc522ab2"
+
 
 @click.command(cls=Command)
 def demo() -> None:
     """Watch a stack deploy, fail, recover and go, with no AWS account."""
     with sandboxing.throw_away({}) as sandbox:
         output.show("Ebbtide's real state machines and functions, on a simulated AWS account. All times are virtual.")
+        sandbox.balancers.make_up_listener(_LISTENER)
         tour = _Tour(Client())
-        tour.step("Deploy events/shop.yaml: a cluster, a migration, an API, then the web front.")
+        tour.step("Deploy events/shop.yaml: a cluster, a migration, an API, then a web front with a URL and scaling.")
         tour.send("shop.yaml", Outcome.SUCCEEDED)
 
         tour.step("Send it again. Nothing differs, so nothing is written.")
@@ -46,7 +49,7 @@ def demo() -> None:
         tour.step("Bring the stack back.")
         tour.send("shop.yaml", Outcome.SUCCEEDED)
 
-        tour.step("Tear it down through a ten-minute drain, after which ECS forgets the service without a word.")
+        tour.step("Tear it down through a ten-minute drain, after which ECS forgets the service. Its route goes last.")
         sandbox.ecs.drain("web", seconds=600, ends="MISSING")
         tour.send("teardown.json", Outcome.SUCCEEDED)
     output.show("", "Next, rehearse a request of your own: `ebbtide deploy FILE --sandbox`.")

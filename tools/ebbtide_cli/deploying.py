@@ -68,8 +68,7 @@ def plan(
     **given: Any,
 ) -> None:
     """Show what a deploy would change. Changes nothing."""
-    if as_json and markdown:
-        raise click.UsageError("Choose one of --json and --markdown.")
+    _check_format(as_json=as_json, markdown=markdown)
     result = _deploy(Target(installation, profile, region), file, images, given | {"dry_run": True})
     finish(result, as_json=as_json, markdown=markdown)
 
@@ -80,6 +79,7 @@ def plan(
 @_images
 @flags.request("deploy")
 @flags._account
+@click.option("--markdown", is_flag=True, help="Print the result as a CI job's summary, or a comment.")
 @click.option("--sandbox", is_flag=True, help="Rehearse in a throw-away sandbox, without AWS and without preflight.")
 def deploy(
     file: Path | None,
@@ -88,18 +88,20 @@ def deploy(
     profile: str | None,
     region: str | None,
     as_json: bool,
+    markdown: bool,
     sandbox: bool,
     **given: Any,
 ) -> None:
     """Make a stack what FILE says, and follow the run to its verdict."""
+    _check_format(as_json=as_json, markdown=markdown)
     if not sandbox:
-        finish(_deploy(Target(installation, profile, region), file, images, given), as_json=as_json)
+        finish(_deploy(Target(installation, profile, region), file, images, given), as_json=as_json, markdown=markdown)
     _check_source(file, images, given)
     options = flags._keywords(given | {"preflight": False})
     request = Client.validate(file, action="deploy", **options).request if file else None
     if request is None or request.images:
         raise click.UsageError("A sandbox starts empty, so it has no stack whose images could change. Give it a FILE.")
-    finish(sandboxing.rehearse(request), as_json=as_json)
+    finish(sandboxing.rehearse(request), as_json=as_json, markdown=markdown)
 
 
 @click.command(cls=Command)
@@ -116,6 +118,11 @@ def _deploy(target: Target, file: Path | None, images: tuple[str, ...], given: J
         return progress._follow(target, partial(target.client().deploy, file, **options))
     by_container = _parse_images(images)
     return progress._follow(target, partial(target.client().deploy_images, images=by_container, **options))
+
+
+def _check_format(*, as_json: bool, markdown: bool) -> None:
+    if as_json and markdown:
+        raise click.UsageError("Choose one of --json and --markdown.")
 
 
 def _check_source(file: Path | None, images: tuple[str, ...], given: Json) -> None:

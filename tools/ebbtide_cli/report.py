@@ -94,7 +94,9 @@ def as_markdown(result: Result) -> str:
             break
         shown.append(each)
     subject = f" for `{result.stack}`" if re.fullmatch(STACK_NAME, result.stack or "") else ""
-    return f"### Ebbtide plan{subject}\n\n{fenced([*shown, verdict], 'diff')}"
+    title = "plan" if result.outcome in (Outcome.PLANNED, Outcome.REJECTED) else f"{result.action}: {result.outcome}"
+    urls = "\n".join(f"- `{each.service}`: <{each.url}>" for each in result.serving if each.url)
+    return "\n\n".join(filter(None, [f"### Ebbtide {title}{subject}", urls, fenced([*shown, verdict], "diff")]))
 
 
 def _change_lines(change: Change, *, with_values: bool) -> Iterator[Text]:

@@ -27,7 +27,6 @@ class Cluster(TypedDict, total=False):
     tags: list[Tag]
     capacityProviders: list[str]
     attachmentsStatus: str
-    attachments: list[Json]
 
 
 class CapacityProvider(TypedDict, total=False):

@@ -62,8 +62,7 @@ def is_attaching(run: Run, work: ClusterWork) -> bool:
         return True
     has_changed_them = work.created_at or "capacityProviders" in work.fields or work.detached
     if cluster and has_changed_them and status in ("UPDATE_IN_PROGRESS", "UPDATE_FAILED"):
-        states = (f"{each.get('type')} {each.get('status')}" for each in cluster.get("attachments", []))
-        evidence = f"The attachment of the cluster's capacity providers is {status}. {', '.join(states)}".strip()
+        evidence = f"The attachment of the cluster's capacity providers is {status}."
         remedy = "Check that their Auto Scaling groups exist and that no other cluster has them, then deploy again."
         raise Failed(Problem(code=Code.CLUSTER_NOT_ACTIVE, resource=run.resource, evidence=evidence, remedy=remedy))
     return False
