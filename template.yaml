@@ -514,6 +514,7 @@ Resources:
           - Effect: Allow
             Action:
               - elasticloadbalancing:ModifyRule
+              - elasticloadbalancing:DeleteRule
               - elasticloadbalancing:SetRulePriorities
             Resource: !If
               - AllowsAnyListener
@@ -904,6 +905,7 @@ Resources:
       Description: Deletes or gives up log groups, capacity providers, routes and scaling.
       Policies:
         - !Ref StepPolicy
+        - !Ref ReadServicesPolicy
         - !Ref ReadResourcesPolicy
         - !Ref UntagResourcesPolicy
         - !If [OwnsRoutes, !Ref RemoveRoutesPolicy, !Ref AWS::NoValue]

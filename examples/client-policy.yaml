@@ -72,6 +72,7 @@ Resources:
               - elasticloadbalancing:DescribeTags
               - elasticloadbalancing:DescribeTargetGroupAttributes
               - elasticloadbalancing:DescribeTargetGroups
+              - elasticloadbalancing:DescribeTargetHealth
               - logs:DescribeLogGroups
               - logs:ListTagsForResource
             Resource: "*"

@@ -5,6 +5,7 @@ After a failure the two stages take those changes back, the last one first.
 
 from ebbtide.resources.attempts import begin_attempt
 from ebbtide.resources.routing.attaching import fill_in_arns
+from ebbtide.resources.routing.last_look import look_again
 from ebbtide.resources.services import counts
 from ebbtide.resources.simple import kinds, putting, settling, undoing
 from ebbtide.runtime.run import Run
@@ -16,6 +17,8 @@ def handler(run: Run) -> Next:
     is_before = run.journal.stage == "beforeServices"
     if run.journal.undo is not None:
         return _undo(run, is_before=is_before)
+    if not is_before:
+        look_again(run)
     works = putting.open_works(run)
     if not is_before or any(kinds.service_of(work.resource) for work in works):
         begin_attempt(run)
@@ -33,9 +36,11 @@ def handler(run: Run) -> Next:
 def _undo(run: Run, *, is_before: bool) -> Next:
     if is_before:
         undoing.undo_attached(run)
+        seconds = settling.seconds_until_withdrawn(run)
     else:
         undoing.undo_all(run)
-        if seconds := settling.seconds_to_wait(run):
-            return Next.wait(seconds)
+        seconds = settling.seconds_to_wait(run)
+    if seconds:
+        return Next.wait(seconds)
     counts.restore_counts(run)
     return Next.done()

@@ -51,8 +51,8 @@ class FakeWorld:
     def invoke_hook(self, function_arn, payload):
         return self.functions[function_arn](payload) if function_arn in self.functions else None
 
-    def set_target_health(self, group_arn, target, health, backer):
-        self.targets[group_arn, *target] = health and health["State"]
+    def set_target_health(self, group_arn, target_id, port, health, backer):
+        self.targets[group_arn, target_id, port] = health and health["State"]
 
     def target_group(self, arn):
         return None

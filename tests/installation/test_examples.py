@@ -7,6 +7,7 @@ from ebbtide_cli.main import main
 from tests import stacks
 from tests.driver import Driver
 from tests.installation.definitions import ROOT
+from tests.kinds.routed import BLUE_GREEN, routed
 
 EXAMPLES = ROOT / "examples"
 
@@ -99,7 +100,7 @@ def test_the_client_policies_can_read_no_stored_request(sandbox, policies):
 def test_the_inspect_policy_adds_status_and_import_and_nothing_more(sandbox, policies):
     sandbox.balancers.make_up_listener(stacks.LISTENER)
     sandbox.ecs.add_auto_scaling_group("spot", cluster="shop")
-    sandbox.given(stacks.web_stack(route=stacks.route()) | {"capacityProviders": [stacks.provider()]})
+    sandbox.given(routed(strategy=BLUE_GREEN) | {"capacityProviders": [stacks.provider()]})
     sandbox.restrict_client({"Statement": policies["SendPolicyArn"]})
     assert "error" in ebbtide("status", "shop", exits=1)
 

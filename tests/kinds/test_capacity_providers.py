@@ -93,3 +93,12 @@ def test_its_group_cannot_change(sandbox):
     request["capacityProviders"][0]["autoScalingGroupProvider"]["autoScalingGroupArn"] = "newer"
 
     assert codes(sandbox.deploy(request).problems) == ["CannotChange"]
+
+
+def test_a_provider_is_neither_renamed_on_its_group_nor_left_on_a_cluster_that_is_given_up(sandbox):
+    sandbox.given(on("spot"))
+    renamed = on("newer", options={"prune": True})
+    renamed["capacityProviders"][0]["autoScalingGroupProvider"]["autoScalingGroupArn"] = "spot"
+
+    assert codes(sandbox.deploy(renamed).problems) == ["CannotChange"]
+    assert codes(sandbox.deploy(on("spot") | {"cluster": "shop", "capacityProviders": []}).problems) == ["StillInUse"]

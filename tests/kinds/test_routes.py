@@ -243,3 +243,29 @@ def test_a_failed_first_swap_takes_its_second_group_away_again(sandbox):
     result = sandbox.deploy(routed("bad", strategy=BLUE_GREEN))
 
     assert (result.outcome, len(groups(sandbox)), answer(sandbox)) == ("ROLLED_BACK", 1, {"web:1"})
+
+
+def test_a_rule_that_a_failed_adoption_has_made_is_deleted_again(sandbox):
+    add_group(sandbox, "legacy")
+    sandbox.given(web_stack())
+    sandbox.ecs.set_image("example/web:bad", "crash")
+
+    result = sandbox.deploy(routed("bad", targetGroup={"name": "legacy"}, options={"adopt": True}))
+
+    assert (result.outcome, rules(sandbox), [*groups(sandbox)]) == ("ROLLED_BACK", [], ["legacy"])
+
+
+def test_requests_that_go_to_the_idle_group_are_drift(sandbox):
+    sandbox.given(routed(strategy=BLUE_GREEN))
+    [rule] = rules(sandbox)
+    weights = rule["Actions"][0]["ForwardConfig"]["TargetGroups"]
+    flipped = [each | {"Weight": int(not each["Weight"])} for each in weights]
+    forward = {"Type": "forward", "ForwardConfig": {"TargetGroups": flipped}}
+    sandbox.client("elbv2").modify_rule(RuleArn=rule["RuleArn"], Actions=[forward])
+
+    assert [each.field for each in sandbox.given(routed(strategy=BLUE_GREEN)).drift] == ["actions"]
+    assert answer(sandbox) == {"web:1"}
+
+    sandbox.client("elbv2").modify_rule(RuleArn=rule["RuleArn"], Actions=[forward])
+    sandbox.given(web_stack(options={"prune": True}) | {"services": []})
+    assert groups(sandbox) == {}

@@ -79,8 +79,10 @@ class EcsWorld:
             return None if fault.status == 404 else {}
         return reply if isinstance(reply, dict) else {}
 
-    def set_target_health(self, group_arn: str, target: tuple[str, int], health: Json | None, backer: Backer) -> None:
-        self.balancing.traffic.set_target(group_arn, target, health, backer)
+    def set_target_health(
+        self, target_group_arn: str, target_id: str, port: int, health: Json | None, backer: Backer | None = None
+    ) -> None:
+        self.balancing.traffic.set_target(target_group_arn, (target_id, port), health, backer or Backer("", ""))
 
     def target_group(self, arn: str) -> TargetGroup | None:
         return self.balancing.target_group(arn)

@@ -47,7 +47,7 @@ def report_health(account: Account, task: Task, health: Json | None) -> None:
         if arn := balancer.get("targetGroupArn"):
             assert task.service is not None
             backer = Backer(task.service.name, name_in(task.definition.arn))
-            account.world.set_target_health(arn, _target(task, balancer), health and dict(health), backer)
+            account.world.set_target_health(arn, *_target(task, balancer), health and dict(health), backer)
 
 
 def check_groups(account: Account, balancers: list[Json], definition: TaskDefinition | None) -> None:

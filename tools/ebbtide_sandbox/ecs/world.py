@@ -43,7 +43,9 @@ class World(Protocol):
     def invoke_hook(self, function_arn: str, payload: Json) -> Json | None:
         """The function's reply, or None when there is no such function."""
 
-    def set_target_health(self, group_arn: str, target: tuple[str, int], health: Json | None, backer: Backer) -> None:
+    def set_target_health(
+        self, target_group_arn: str, target_id: str, port: int, health: Json | None, backer: Backer | None = None
+    ) -> None:
         """`health` is an elbv2 TargetHealth structure; None deregisters the target."""
 
     def target_group(self, arn: str) -> TargetGroup | None:

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -86,18 +86,14 @@ def is_plain(rule: Json, groups: Collection[str]) -> bool:
 
 
 def fitting_priorities(addresses: frozenset[Address], rules: Collection[Rule]) -> range:
-    """Return the priorities ahead of every rule that would hide these addresses, and behind the others that overlap.
-
-    A rule with one of the same addresses is on its way out, and keeps its requests until it has gone.
-    """
-    hiding = (each for each in rules if each.covers_any(addresses) and not each.shares(addresses))
-    end = min((each.priority for each in hiding), default=_HIGHEST + 1)
+    """Return the priorities ahead of every rule that would hide these addresses, and behind the others that overlap."""
+    end = min((each.priority for each in rules if each.covers_any(addresses)), default=_HIGHEST + 1)
     ahead = (each.priority for each in rules if each.priority < end and each.overlaps(addresses))
     return range(max(ahead, default=0) + 1, end)
 
 
 def choose_priority(addresses: frozenset[Address], rules: Collection[Rule], seed: str) -> int:
-    """Return a free priority. Each seed starts at another, so that stacks which choose at once seldom collide.
+    """Return a free priority, a fitting one if there is one.
 
     The bands put narrower addresses first, also among rules that are created together.
     """
@@ -106,10 +102,22 @@ def choose_priority(addresses: frozenset[Address], rules: Collection[Rule], seed
     has_any_path = any(path == "/*" for _, path in addresses)
     first = (1 + 2 * has_wild_host + has_any_path) * _BAND
     band = range(max(first, fitting.start), min(first + _BAND, fitting.stop))
+    options = (band, fitting, range(first, first + _BAND))
+    return next(priority for each in options for priority in _free(each, rules, seed))
+
+
+def priority_behind(priority: int, addresses: frozenset[Address], rules: Collection[Rule], seed: str) -> int:
+    """Return a priority at which a rule takes no request from another. That is this one, if it takes none or must."""
+    last = max((each.priority for each in rules if each.overlaps(addresses)), default=0)
+    return next(_free(range(last + 1, _HIGHEST + 1), rules, seed), priority) if last > priority else priority
+
+
+def _free(priorities: range, rules: Collection[Rule], seed: str) -> Iterator[int]:
+    """Each seed starts at another number, so that stacks which choose at once seldom collide."""
     taken = {each.priority for each in rules}
-    options = (each for each in (band, fitting, range(first, first + _BAND)) if each)
-    rotated = (each[(zlib.crc32(seed.encode()) + step) % len(each)] for each in options for step in range(len(each)))
-    return next(priority for priority in rotated if priority not in taken)
+    start = zlib.crc32(seed.encode())
+    rotated = (priorities[(start + step) % len(priorities)] for step in range(len(priorities)))
+    return (priority for priority in rotated if priority not in taken)
 
 
 def hidden_by(resource: str, own: Rule, rules: Iterable[Rule]) -> list[Problem]:

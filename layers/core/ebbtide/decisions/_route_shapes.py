@@ -82,4 +82,4 @@ def defaults_for(settings: Json) -> Json:
     }
     group |= {"matcher.grpcCode": "12"} if is_grpc else {"matcher.httpCode": "200"}
     group |= {f"attributes.{name}": value for name, value in AWS_ATTRIBUTES.items()}
-    return {f"targetGroup.{name}": value for name, value in group.items()} | QUICK_ROLLOUTS
+    return {f"targetGroup.{name}": value for name, value in group.items()} | QUICK_ROLLOUTS | {"hosts": [], "paths": []}

@@ -86,7 +86,7 @@ def closing_warnings(journal: Journal, outcome: Outcome) -> list[Problem]:
             for serving in journal.serving.values()
             if 0 in (serving.running, serving.desired) and outcome != Outcome.PLANNED
         ]
-    return _what_stays(journal, outcome) + _not_restored(journal) + _task_effects(journal)
+    return _what_stays(journal, outcome) + _not_restored(journal) + _not_taken_over(journal) + _task_effects(journal)
 
 
 def _task_effects(journal: Journal) -> list[Problem]:
@@ -140,4 +140,18 @@ def _not_restored(journal: Journal) -> list[Problem]:
         )
         for work in journal.resources
         if work.is_replaced and work.resource.partition("/")[2] in replaced and not (work.is_done or work.undo_outcome)
+    ]
+
+
+def _not_taken_over(journal: Journal) -> list[Problem]:
+    return [
+        Problem(
+            code=Code.ROUTE_DOWNTIME,
+            resource=work.resource,
+            evidence="The run ended in the middle of replacing a route. The old rule may still get the requests, "
+            "and answers 503 once its tasks have gone.",
+            remedy="Deploy or roll back now. Either finishes with one route.",
+        )
+        for work in journal.resources
+        if work.follows_removals and work.is_begun and not (work.is_done or work.undo_outcome)
     ]

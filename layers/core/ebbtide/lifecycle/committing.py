@@ -139,4 +139,7 @@ def _schedule(run: Run, plan: DeployPlan) -> None:
 def _resource_stages(plan: DeployPlan) -> dict[Stage, object]:
     needed = (work for work in plan.resources.works if work.is_needed)
     stages: dict[Stage, object] = {stage: True for work in needed for stage in kinds.traits(work.resource).stages}
+    takes_time = plan.tasks or any(not rollout.is_over for rollout in plan.rollouts)
+    if takes_time and any("route" in entry for entry in plan.target.request.services):
+        stages["afterServices"] = True  # For a last look at the routes.
     return stages | {"removeResources": plan.resources.removals}

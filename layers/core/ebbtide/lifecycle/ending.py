@@ -47,7 +47,7 @@ def store_result(run: Run) -> Result:
         started_at=_moment(run.record.started_at),
         finished_at=_moment(run.now),
         changes=outcome.changes_begun(journal, ending),
-        unchanged=journal.unchanged,
+        unchanged=[each for each in journal.unchanged if each not in journal.carried_out],
         problems=journal.problems,
         serving=list(journal.serving.values()),
         warnings=warnings + outcome.closing_warnings(journal, ending),

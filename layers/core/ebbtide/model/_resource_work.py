@@ -56,6 +56,7 @@ class Removal(Document):
     resource: str
     keeps: bool
     """The resource is given up, and not deleted."""
+    is_replaced: bool = False
     found: Json | None = None
     """In a teardown: its settings, if the plan found it to be the stack's."""
     tried_at: float | None = None

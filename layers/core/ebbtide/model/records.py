@@ -248,7 +248,8 @@ class StackState(Record):
 
     def url_of(self, service: str) -> str | None:
         route = self.resources.get(f"route/{service}")
-        return route.location.get("url") if route else None
+        is_attached = service in self.services and self.services[service].applied.get("loadBalancers")
+        return route.applied.get("url") if route and is_attached else None
 
     def emptied(self) -> "StackState":
         """The place in the order stays, so that an older request cannot bring the stack back. So does what was kept."""

@@ -15,6 +15,10 @@ def record_planned(run: Run, changes: list[Change]) -> None:
     run.journal.changes = list(changes)
 
 
+def add_unforeseen(run: Run, change: Change) -> None:
+    run.journal.changes.append(change)
+
+
 def mark_changed(run: Run, resource: str) -> None:
     """Record that a planned change has been made. A run that stops lists the resource only after this."""
     if resource not in run.journal.carried_out:

@@ -26,6 +26,8 @@ class Traits:
     """Their live value stays until the request changes its own."""
     naming_fields: tuple[str, ...] = ()
     """A request needs them to mean this very resource."""
+    withdrawal: Json = field(default_factory=dict)
+    """The changes that take a new one out of use, when the run that has finished creating it is undone."""
     belongs_to_service: bool = False
     """It has its service's name, and is part of that service's state."""
     goes_with_service: bool = False

@@ -58,6 +58,10 @@ def check_route(service: Json, service_path: str, findings: Findings) -> None:
         findings.add(Code.MISSING_FIELD, f"{path}.roleArn", evidence, remedy)
     if "hosts" in route:
         route["hosts"] = [host.lower() for host in route["hosts"]]
+    is_sticky = route.get("targetGroup", {}).get("attributes", {}).get("stickiness.enabled") == "true"
+    if is_sticky and swaps_groups(service):
+        evidence = "AWS refuses sticky targets behind a rule with two groups, unless the rule is sticky too."
+        findings.add(Code.INVALID_VALUE, f"{path}.targetGroup.attributes", evidence, "Use ROLLING, or loadBalancers.")
     _check_conditions(route, path, findings)
     _check_group(route.get("targetGroup", {}), f"{path}.targetGroup", findings)
 
@@ -97,6 +101,12 @@ def _check_group(group: Json, path: str, findings: Findings) -> None:
         if group.get(field, "HTTP") not in ("HTTP", "HTTPS"):
             evidence = f"An Application Load Balancer does not speak {group[field]}."
             findings.add(Code.INVALID_VALUE, f"{path}.{field}", evidence, "Use HTTP or HTTPS.")
+    if group.get("protocolVersion", "HTTP1") not in ("HTTP1", "HTTP2", "GRPC"):
+        evidence = f"{shown(group['protocolVersion'])} is not a protocol version."
+        findings.add(Code.INVALID_VALUE, f"{path}.protocolVersion", evidence, "Use HTTP1, HTTP2 or GRPC.")
+    if not group.get("healthCheckEnabled", True):
+        evidence = "Only a group of Lambda functions can do without health checks."
+        findings.add(Code.INVALID_VALUE, f"{path}.healthCheckEnabled", evidence, "Remove it.")
     if not group.get("healthCheckPath", "/").startswith("/"):
         findings.add(Code.INVALID_VALUE, f"{path}.healthCheckPath", "It does not start with /.", "Write /health.")
     if group.get("healthCheckTimeoutSeconds", 0) >= group.get("healthCheckIntervalSeconds", 301):

@@ -25,6 +25,7 @@ def plan_cluster(draft: Draft) -> ClusterWork | None:
             draft.problems.append(_cluster_missing(resource, cluster))
         elif run.state.owns_cluster:
             draft.warnings.append(_cluster_let_go(resource))
+            draft.problems += providers.keeping_the_cluster(run)
         return None
     work = ClusterWork(desired=wanted)
     providers.plan_attachments(draft, work)

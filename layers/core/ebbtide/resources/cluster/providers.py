@@ -1,5 +1,6 @@
 """What the stack's own capacity providers mean for its cluster."""
 
+from ebbtide.decisions._capacity import auto_scaling_group_name
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.journal import ClusterWork
@@ -26,9 +27,18 @@ def plan_attachments(draft: Draft, work: ClusterWork) -> None:
     """A listed provider is attached, and a pruned one detached. One that is merely no longer listed stays as it is."""
     run = draft.run
     work.attached = [each["name"] for each in draft.request.capacity_providers]
+    listed = (each["autoScalingGroupProvider"]["autoScalingGroupArn"] for each in draft.request.capacity_providers)
+    groups = set(map(auto_scaling_group_name, listed))
     for name in (each for each in owned(run) if each not in work.attached):
         resource = f"{PREFIX}/{name}"
-        if not run.options.prune:
+        found = records.describe_once(run, resource)
+        if found and found.settings["autoScalingGroup"] in groups:
+            evidence = (
+                "The request gives its Auto Scaling group to a provider of another name, and a group can back only one."
+            )
+            remedy = "Keep the name, or give the new provider a group of its own."
+            draft.problems.append(Problem(code=Code.CANNOT_CHANGE, resource=resource, evidence=evidence, remedy=remedy))
+        elif not run.options.prune:
             work.attached += [name] if name in draft.cluster_found.get("capacityProviders", []) else []
         elif name in work.desired.get("capacityProviders", []):
             evidence = "`prune` would delete this, and the cluster's capacityProviders still list it."
@@ -37,6 +47,14 @@ def plan_attachments(draft: Draft, work: ClusterWork) -> None:
         else:
             work.detached.append(name)
             draft.warnings += [_instances_stay(resource)] if draft.instances else []
+
+
+def keeping_the_cluster(run: Run) -> list[Problem]:
+    """A stack that lets its cluster go could never detach its providers."""
+    evidence = "The request gives the cluster up, and the stack still owns this provider on it."
+    remedy = "Keep `cluster: {clusterName: ...}`, or first remove the provider with `prune`."
+    resources = (f"{PREFIX}/{name}" for name in owned(run))
+    return [Problem(code=Code.STILL_IN_USE, resource=each, evidence=evidence, remedy=remedy) for each in resources]
 
 
 def _instances_stay(resource: str) -> Problem:

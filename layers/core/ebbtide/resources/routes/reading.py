@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from ebbtide.aws import _balancers as balancers
+from ebbtide.aws import ecs, neighbours
+from ebbtide.decisions import live
 from ebbtide.decisions._camel_case import from_aws
 from ebbtide.decisions._listener_rules import Rule, hidden_by, hosts_and_paths, weights_of
 from ebbtide.decisions._route_shapes import route_shape
@@ -14,6 +16,8 @@ from ebbtide.model.errors import Gone, Pause
 from ebbtide.model.result import Problem
 from ebbtide.resources.routes.settings import ALTERNATE, FORWARD, PREFIX, group_fields
 from ebbtide.resources.terms import Found, Place, tag_fields
+
+_REGISTERED = ("unused", "initial", "healthy", "unhealthy")
 
 
 class Parts(Document):
@@ -34,24 +38,37 @@ class Parts(Document):
         return [arn for arn in (self.primary, self.alternate) if arn]
 
     @property
+    def foreign_groups(self) -> list[str]:
+        """Return the other groups that its rule forwards to."""
+        return [arn for rule in self.rules for arn in weights_of(rule["Actions"]) if arn not in self.groups]
+
+    @property
     def rule_arns(self) -> list[str]:
         return [rule["RuleArn"] for rule in self.rules]
 
 
 def describe(place: Place, name: str) -> Found | None:
     try:
-        return _describe(place, name)
+        return _describe(place, name) if place.location else None  # A step that died has removed it from the record.
     except Gone as error:
         raise Pause(f"{error.operation}: a part of {PREFIX}/{name} has just come or gone.") from None
 
 
 def obstacle(name: str, found: Found) -> Problem | None:
-    users = list(_other_users(Parts.of(found)))
-    if not users:
+    parts = Parts.of(found)
+    if parts.foreign_groups:
+        evidence = f"Its rule also forwards to {', '.join(parts.foreign_groups)}, which would lose those requests."
+        remedy = "Take those groups out of the rule, then send the request again."
+    elif users := list(_other_users(parts)):
+        evidence = f"Its target group cannot be deleted, because these forward to it too: {', '.join(users)}."
+        remedy = "Delete them or point them elsewhere, then send the request again."
+    else:
         return None
-    evidence = f"Its target group cannot be deleted, because these forward to it too: {', '.join(users)}."
-    remedy = "Delete them or point them elsewhere, then send the request again."
     return Problem(code=Code.STILL_IN_USE, resource=f"{PREFIX}/{name}", evidence=evidence, remedy=remedy)
+
+
+def has_targets(group: str, *states: str) -> bool:
+    return any(each["TargetHealth"]["State"] in states for each in neighbours.target_health(group))
 
 
 def is_ours(place: Place, tags: dict[str, str]) -> bool:
@@ -81,12 +98,13 @@ def _describe(place: Place, name: str) -> Found | None:
         if not is_ours(place, tags[arn]):
             settings |= tag_fields({key: tags[arn][key] for key in OWNER_TAG_KEYS if key in tags[arn]})
     found = Found(arn=arns[0], created_at=0, settings=settings | tag_fields(tags[arns[0]]), details=parts.to_json())
+    found.unreported = ["url"]
     if parts.alternate:
         found.settings[ALTERNATE] = "detached"
     if any(isinstance(value, list) for value in settings.values()):
         found.unfit = "its two target groups have different settings"
     if parts.rules:
-        found.settings |= _rule_settings(parts)
+        found.settings |= _rule_settings(place, name, parts)
         found.location = {"ruleArn": parts.rule_arns[0]}
         others = (Rule.read(each) for each in listed if each["RuleArn"] not in location.get("leaving", []))
         found.warnings = hidden_by(f"{PREFIX}/{name.partition('/')[0]}", Rule.read(parts.rules[0]), others)
@@ -122,13 +140,23 @@ def _group_settings(groups: list[Json]) -> Json:
     return {"targetGroup.name": groups[0]["TargetGroupName"]} | settings
 
 
-def _rule_settings(parts: Parts) -> Json:
+def _rule_settings(place: Place, name: str, parts: Parts) -> Json:
     rule = parts.rules[0]
     weights = weights_of(rule["Actions"])
-    forwards = parts.primary in weights and any(weights.get(arn) for arn in parts.groups)
+    used = {arn for arn, weight in weights.items() if weight}
+    forwards = parts.primary in weights and used and used <= {*parts.groups} and not _is_idle(place, name, parts, used)
     settings = hosts_and_paths(rule) | {"priority": int(rule["Priority"])}
     settings["actions"] = FORWARD if forwards else rule["Actions"]
     return settings | ({ALTERNATE: True} if parts.alternate in weights else {})
+
+
+def _is_idle(place: Place, name: str, parts: Parts, used: set[str]) -> bool:
+    """Return whether requests go to the one of two groups that has no tasks, although ECS is not deploying."""
+    empty = [arn for arn in parts.groups if parts.alternate and not has_targets(arn, *_REGISTERED)]
+    if len(empty) != 1 or empty[0] not in used:
+        return False
+    service = ecs.describe_services(place.cluster, [name.partition("/")[0]]).values()
+    return any(len(each["deployments"]) == 1 and live.is_settled(each) for each in service)
 
 
 def _other_users(parts: Parts) -> Iterator[str]:

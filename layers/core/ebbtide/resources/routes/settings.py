@@ -11,6 +11,10 @@ PREFIX = "route"
 FORWARD = "forward"
 """The value of `actions` while the rule sends requests to the route's groups. Otherwise it is what the rule does."""
 ALTERNATE = "alternateTargetGroup"
+CHOSEN = "chosen"
+"""A `priority`: any at which the rule gets its requests."""
+BEHIND = "behind"
+"""A `priority`: any at which the rule takes none from another."""
 
 _NESTED = ("matcher", "attributes")
 _INTERVAL = "targetGroup.healthCheckIntervalSeconds"
@@ -23,7 +27,7 @@ def requested(request: Request, place: Place) -> dict[str, Json]:
 
 def settings_of(route: Json) -> Json:
     """The container and the role are settings of the service, and are left out."""
-    settings = {"listenerArn": route["listenerArn"]} | {key: sorted(route.get(key, [])) for key in CONDITIONS}
+    settings = {"listenerArn": route["listenerArn"]} | {key: sorted(route[key]) for key in CONDITIONS if route.get(key)}
     settings |= {"priority": route["priority"]} if "priority" in route else {}
     return settings | {"actions": FORWARD} | group_fields(route.get("targetGroup", {}))
 
@@ -52,13 +56,18 @@ def claims(name: str, settings: Json, location: Json) -> dict[str, str]:
     listener = location["listenerArn"]
     addresses = addresses_of(settings) if any(settings.get(key) for key in CONDITIONS) else ()
     claimed = {f"{host}{path} on {listener.rpartition(':')[2]}": listener for host, path in addresses}
-    return claimed | {f"target-group/{location['groups'][0]}": "region:target-groups"}
+    return claimed | group_claim(location["groups"][0])
+
+
+def group_claim(name: str) -> dict[str, str]:
+    return {f"target-group/{name}": "region:target-groups"}
 
 
 def compare(proposal: Proposal) -> Comparison:
     changes = with_defaults(proposal.changes, defaults_for(after(proposal.live, proposal.changes)), proposal.live)
-    # A priority or a fixed field that is no longer named stays, and so does a rule that a failed run has restored.
-    staying = [name for name, value in changes.items() if value is None and not name.startswith(("tags.", ALTERNATE))]
+    # A priority or a fixed field that is no longer named stays.
+    resets = (name for name, value in changes.items() if value is None)
+    staying = [name for name in resets if not name.startswith(("tags.", "actions", ALTERNATE))]
     comparison = Comparison({name: value for name, value in changes.items() if name not in staying})
     if proposal.action != "undo":
         comparison.changes |= _fitting_checks(after(proposal.live, comparison.changes), proposal.desired)

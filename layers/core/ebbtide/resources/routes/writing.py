@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from ebbtide.aws import _balancers as balancers
-from ebbtide.aws import ecs, neighbours
+from ebbtide.aws import ecs
 from ebbtide.decisions import live
 from ebbtide.decisions._camel_case import to_aws
 from ebbtide.decisions._listener_rules import (
@@ -11,7 +11,9 @@ from ebbtide.decisions._listener_rules import (
     Rule,
     addresses_of,
     choose_priority,
+    fitting_priorities,
     other_conditions,
+    priority_behind,
     priority_taken,
     weights_of,
 )
@@ -20,10 +22,10 @@ from ebbtide.decisions._routes import group_name, groups_of
 from ebbtide.decisions.ownership import OWNER_TAG_KEYS
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
-from ebbtide.model.errors import Busy, Failed, Gone
+from ebbtide.model.errors import Busy, Failed, Gone, NotYetVisible
 from ebbtide.model.result import Problem
-from ebbtide.resources.routes.reading import Parts, describe, is_ours
-from ebbtide.resources.routes.settings import ALTERNATE, FORWARD, PREFIX, group_in
+from ebbtide.resources.routes.reading import Parts, describe, has_targets, is_ours
+from ebbtide.resources.routes.settings import ALTERNATE, BEHIND, FORWARD, PREFIX, group_in
 from ebbtide.resources.terms import Found, Place, after, members, tag_writes
 
 
@@ -42,7 +44,9 @@ def put(place: Place, name: str, changes: Json, found: Found | None) -> None:
     if parts.alternate is None and changes.get(ALTERNATE):
         parts.alternate = _create_group(place, name, place.location["groups"][1], settings)
     spare = parts.alternate if not changes.get(ALTERNATE, True) and not _is_swapping(place, name, parts) else None
-    if parts.rules:
+    if "actions" in changes and changes["actions"] is None:  # The run that made the rule is being undone.
+        _delete_rules(parts)
+    elif parts.rules:
         _update_rule(place, name, parts, settings, changes, spare)
     elif changes.get("actions") == FORWARD:
         _create_rule(place, name, [arn for arn in parts.groups if arn != spare], settings)
@@ -55,12 +59,11 @@ def put(place: Place, name: str, changes: Json, found: Found | None) -> None:
 def delete(place: Place, name: str) -> None:
     parts = Parts.of(describe(place, name))
     # ECS's use of a group does not protect it, and a service that loses its group drains for ever.
-    for arn in (each for each in parts.groups if _has_targets(each, ("initial", "healthy"))):
+    for arn in (each for each in parts.groups if has_targets(each, "initial", "healthy")):
         message = f"{group_name(arn)} still has healthy targets. Another service may be registered in it."
         raise Busy("DeleteTargetGroup", "ResourceInUse", message)
-    for arn in parts.rule_arns:
-        with suppress(Gone):
-            balancers.call("DeleteRule", RuleArn=arn)
+    if not parts.foreign_groups:
+        _delete_rules(parts)
     for arn in reversed(parts.groups):
         balancers.call("DeleteTargetGroup", TargetGroupArn=arn)
 
@@ -69,6 +72,13 @@ def not_its_group(resource: str, group: str) -> Problem:
     evidence = f"Someone else has made a target group named {group}."
     remedy = "Give the route another targetGroup.name. To take that group, name it there and deploy with `adopt`."
     return Problem(code=Code.NOT_OWNED, resource=resource, evidence=evidence, remedy=remedy)
+
+
+def _delete_rules(parts: Parts) -> None:
+    for arn in parts.rule_arns:
+        with suppress(Gone):
+            balancers.call("DeleteRule", RuleArn=arn)
+    parts.rules = []
 
 
 def _tag(parts: Parts, tags: dict[str, str]) -> None:
@@ -114,12 +124,18 @@ def _update_group(arn: str, group: Json) -> None:
 def _create_rule(place: Place, name: str, groups: list[str], settings: Json) -> None:
     """After a lost reply the same priority is chosen again, and AWS refuses it until a read shows the first rule."""
     listener = place.location["listenerArn"]
-    rules = [Rule.read(each) for each in balancers.rules_of(listener)]
-    priority = _named_priority(place, name, settings, rules)
+    listed = balancers.rules_of(listener)
+    near = [each["RuleArn"] for each in listed if weights_of(each["Actions"]).keys() & {*groups}]
+    if any(is_ours(place, tags) for tags in balancers.tags_of(near).values()):
+        raise NotYetVisible("DescribeRules", "NotFound", "An earlier try has created the rule.")
+    rules = list(map(Rule.read, listed))
+    priority = _priority(place, name, settings, rules, None)
+    if "priority" in settings:  # It is put again once the service serves, and takes other rules' requests only then.
+        priority = priority_behind(priority, addresses_of(settings), rules, seed=place.location["groups"][0])
     balancers.call(
         "CreateRule",
         ListenerArn=listener,
-        Priority=priority or choose_priority(addresses_of(settings), rules, seed=place.location["groups"][0]),
+        Priority=priority,
         Conditions=_conditions(settings),
         Actions=[_forward(_weights_for(groups))],
         Tags=_pairs({key: settings[f"tags.{key}"] for key in OWNER_TAG_KEYS}),
@@ -140,6 +156,9 @@ def _update_rule(place: Place, name: str, parts: Parts, settings: Json, changes:
         is_served = "actions" not in changes and any(weights.get(arn) for arn in groups)
         first_actions = [each for each in rule["Actions"] if each["Type"].startswith(("authenticate", "jwt"))]
         forward = _forward(dict.fromkeys(groups, 0) | weights if is_served else _weights_for(groups))
+        earlier = rule["Actions"][-1].get("ForwardConfig", {})
+        if "ForwardConfig" in forward:  # It may hold an operator's group stickiness.
+            forward["ForwardConfig"] = earlier | forward["ForwardConfig"]
         last = max((each.get("Order", 1) for each in first_actions), default=0) + 1
         arguments["Actions"] = [*first_actions, forward | {"Order": last}]
     if "Actions" in arguments:
@@ -149,17 +168,26 @@ def _update_rule(place: Place, name: str, parts: Parts, settings: Json, changes:
     if "priority" in changes:
         listed = balancers.rules_of(place.location["listenerArn"])
         rules = [Rule.read(each) for each in listed if each["RuleArn"] != rule["RuleArn"]]
-        if priority := _named_priority(place, name, settings, rules):
+        if (priority := _priority(place, name, settings, rules, int(rule["Priority"]))) != int(rule["Priority"]):
             balancers.call("SetRulePriorities", RulePriorities=[{"RuleArn": rule["RuleArn"], "Priority": priority}])
 
 
-def _named_priority(place: Place, name: str, settings: Json, rules: list[Rule]) -> int | None:
-    """Return the priority that the request gives, unless it has to wait for a rule that the run will remove."""
-    if any(each.arn in place.location.get("leaving", []) for each in rules):
-        return None
-    if holder := next((each for each in rules if each.priority == settings.get("priority")), None):
-        raise Failed(priority_taken(f"{PREFIX}/{name}", holder))
-    return settings.get("priority")
+def _priority(place: Place, name: str, settings: Json, rules: list[Rule], current: int | None) -> int:
+    """A named priority has to wait if a rule that the run will remove has it, or would hide the route there."""
+    wanted = settings.get("priority")
+    addresses = addresses_of(settings)
+    seed = place.location["groups"][0]
+    if wanted == BEHIND and current:
+        return priority_behind(current, addresses, rules, seed)
+    if isinstance(wanted, int):
+        leaving = [each for each in rules if each.arn in place.location.get("leaving", [])]
+        if holder := next((each for each in rules if each.priority == wanted and each not in leaving), None):
+            raise Failed(priority_taken(f"{PREFIX}/{name}", holder))
+        if not any(each.priority == wanted or (each.priority < wanted and each.shares(addresses)) for each in leaving):
+            return wanted
+    fitting = fitting_priorities(addresses, rules)
+    chosen = choose_priority(addresses, rules, seed)
+    return current if current and (current in fitting or chosen not in fitting) else chosen
 
 
 def _conditions(settings: Json) -> list[Json]:
@@ -172,7 +200,7 @@ def _conditions(settings: Json) -> list[Json]:
 
 def _weights_for(groups: list[str]) -> dict[str, int]:
     """Of two groups, the one in which ECS has put the tasks gets the requests."""
-    with_tasks = [arn for arn in groups if len(groups) > 1 and _has_targets(arn, ("unused", "initial", "healthy"))]
+    with_tasks = [arn for arn in groups if len(groups) > 1 and has_targets(arn, "unused", "initial", "healthy")]
     return dict.fromkeys(groups, 0) | {(with_tasks or groups)[0]: 1}
 
 
@@ -187,10 +215,6 @@ def _with_its_secret(action: Json) -> Json:
     """AWS never shows an identity provider's secret, and must be told to keep it."""
     key = "AuthenticateOidcConfig"
     return action | ({key: action[key] | {"UseExistingClientSecret": True}} if key in action else {})
-
-
-def _has_targets(group: str, states: tuple[str, ...]) -> bool:
-    return any(each["TargetHealth"]["State"] in states for each in neighbours.target_health(group))
 
 
 def _is_swapping(place: Place, name: str, parts: Parts) -> bool:

@@ -6,17 +6,20 @@ from functools import partial
 
 from ebbtide.aws import _balancers as balancers
 from ebbtide.decisions import _listener_rules as listener_rules
-from ebbtide.decisions._listener_rules import Rule, addresses_of, choose_priority, fitting_priorities
+from ebbtide.decisions._listener_rules import CONDITIONS, Rule, addresses_of, choose_priority, fitting_priorities
 from ebbtide.decisions._routes import balancer_of
 from ebbtide.model._codes import Code
 from ebbtide.model.result import Problem
 from ebbtide.resources.plan_draft import Draft
-from ebbtide.resources.routes.settings import ALTERNATE
+from ebbtide.resources.routes.settings import ALTERNATE, CHOSEN, settings_of
 from ebbtide.resources.routing.locating import Located, rules_on
 
 _RULES_QUOTA = "rules-per-application-load-balancer"
 _GROUPS_QUOTA = "target-groups-per-application-load-balancer"
 _DEFAULT_QUOTA = 100
+_WHAT_IS_CHECKED = tuple(
+    f"targetGroup.{name}" for name in ("healthCheckPath", "healthCheckPort", "healthCheckProtocol", "matcher")
+)
 
 
 def check_listener(draft: Draft, listener: str, routes: list[Located], leaving: set[str]) -> None:
@@ -27,17 +30,20 @@ def check_listener(draft: Draft, listener: str, routes: list[Located], leaving: 
     planned: list[Rule] = []
     for route in sorted(routes, key=lambda each: not each.parts.rules):
         current = present.get(next(iter(route.parts.rule_arns), ""))
-        rule = _planned_rule(route, current, foreign + planned)
+        rule = _planned_rule(draft, route, current, foreign + planned)
         planned.append(rule)
         is_moving = current is None or current.addresses != rule.addresses
         holders = (each for each in present.values() if each is not current and each.arn not in leaving)
         taken = (each for each in holders if each.priority == route.route.get("priority"))
         draft.problems += [listener_rules.priority_taken(route.resource, each) for each in taken]
         if is_moving:
-            draft.problems += [_conflict(route, each) for each in foreign if each.shares(rule.addresses)]
+            draft.problems += [_conflict(draft, route, each) for each in foreign if each.shares(rule.addresses)]
         if is_moving or (current and current.priority != rule.priority):
             draft.warnings += _hides(route, rule, foreign)
-        _wait_for_leaving(draft, route, rule, [present[arn] for arn in sorted(leaving & present.keys())])
+        if route.found is None and any(each.overlaps(rule.addresses) for each in present.values()):
+            route.placement.initial.setdefault("priority", CHOSEN)
+        _wait_for_leaving(route, rule, [present[arn] for arn in sorted(leaving & present.keys())])
+        draft.warnings += _new_health_check(draft, route)
     for route, rule in zip(sorted(routes, key=lambda each: not each.parts.rules), planned, strict=True):
         draft.warnings += listener_rules.hidden_by(route.resource, rule, foreign + planned)
 
@@ -58,40 +64,49 @@ def check_quotas(draft: Draft, routes: list[Located]) -> None:
                 draft.problems.append(_full(new, balancer, quota, used[quota], most))
 
 
-def _planned_rule(route: Located, current: Rule | None, others: list[Rule]) -> Rule:
-    addresses = addresses_of(route.route)
+def _planned_rule(draft: Draft, route: Located, current: Rule | None, others: list[Rule]) -> Rule:
+    owned = draft.run.state.resources.get(route.placement.resource)
+    live = route.found.settings if route.found else {}
+    never_named = {key: live[key] for key in CONDITIONS if key in live and not (owned and key in owned.applied)}
+    addresses = addresses_of(never_named | {key: route.route[key] for key in CONDITIONS if route.route.get(key)})
     priority = route.route.get("priority")
     choose = partial(choose_priority, addresses, others, seed=route.placement.location["groups"][0])
     if current is None:
-        return Rule(route.resource, priority or choose(), addresses)
+        return Rule(route.resource, priority or route.placement.initial.get("priority") or choose(), addresses)
+    # A run that was cut off may have left a new rule behind the others.
+    may_move = current.addresses != addresses or (owned is not None and not owned.verified)
     fitting = fitting_priorities(addresses, others)
-    if priority is None and current.addresses != addresses and current.priority not in fitting and choose() in fitting:
+    if priority is None and may_move and current.priority not in fitting and choose() in fitting:
         priority = route.placement.settings["priority"] = choose()
     return replace(current, priority=priority or current.priority, addresses=addresses)
 
 
-def _wait_for_leaving(draft: Draft, route: Located, rule: Rule, leaving: list[Rule]) -> None:
-    """A rule that the run removes keeps its requests and its priority until then."""
-    in_the_way = [
-        each for each in leaving if each.shares(rule.addresses) or each.priority == route.route.get("priority")
-    ]
-    if in_the_way:
-        route.placement.location["leaving"] = [each.arn for each in in_the_way]
+def _wait_for_leaving(route: Located, rule: Rule, leaving: list[Rule]) -> None:
+    """A rule that the run removes keeps its priority until then."""
+    if in_the_way := [each.arn for each in leaving if each.shares(rule.addresses) or each.priority == rule.priority]:
+        route.placement.location["leaving"] = in_the_way
         route.placement.follows_removals = True
-    if route.placement.replaces is None and any(each.shares(rule.addresses) for each in in_the_way):
-        evidence = "It takes the address of a route that is being removed. That answers 503 while its tasks drain."
-        remedy = "To avoid that, move the address from one listed route to the other, and prune in a later deploy."
-        draft.warnings.append(
-            Problem(code=Code.ROUTE_DOWNTIME, resource=route.resource, evidence=evidence, remedy=remedy)
-        )
 
 
-def _conflict(route: Located, other: Rule) -> Problem:
+def _new_health_check(draft: Draft, route: Located) -> Iterator[Problem]:
+    live = route.found.settings if route.found and route.service in draft.services else {}
+    named = settings_of(route.route)
+    if fields := [
+        name for name in named if name.startswith(_WHAT_IS_CHECKED) and named[name] != live.get(name, named[name])
+    ]:
+        evidence = f"The new {', '.join(fields)} applies at once. ECS stops any running task that fails that check."
+        remedy = "Nothing, if the release that serves passes it too. Otherwise first deploy one that passes both."
+        yield Problem(code=Code.HEALTH_CHECK_CHANGES, resource=route.resource, evidence=evidence, remedy=remedy)
+
+
+def _conflict(draft: Draft, route: Located, other: Rule) -> Problem:
     evidence = f"The listener already has {other}, for the same host and path: {other.arn}."
-    remedy = (
-        "Use other hosts or paths. If that rule is another stack's, or this one's and no longer listed, remove it "
-        "there. If it is yours, name its group in targetGroup.name and deploy with `adopt`."
-    )
+    remedy = "Use other hosts or paths. If that is a route which this stack no longer lists, set `prune`. "
+    if route.placement.resource in draft.run.state.resources and route.found and not route.parts.rules:
+        tags = " and ".join(f"{tag['key']}={tag['value']}" for tag in draft.run.owner.tags)
+        remedy += f"If someone has made this route's rule again, tag it with {tags}."
+    else:
+        remedy += "If the rule is yours, name its group in targetGroup.name and deploy with `adopt`."
     return Problem(code=Code.ROUTE_CONFLICT, resource=route.resource, evidence=evidence, remedy=remedy)
 
 

@@ -14,12 +14,12 @@ from ebbtide.model.errors import Rejected
 from ebbtide.model.result import Problem
 from ebbtide.resources.plan_draft import Draft, Placement
 from ebbtide.resources.routes import PREFIX
-from ebbtide.resources.routes.reading import Parts
+from ebbtide.resources.routes.reading import Parts, has_targets
 from ebbtide.resources.routes.settings import group_fields, group_in, settings_of
 from ebbtide.resources.routes.writing import not_its_group
 from ebbtide.resources.simple import kinds, records
 from ebbtide.resources.simple.comparing import without_owner
-from ebbtide.resources.terms import Found, members
+from ebbtide.resources.terms import Found, after, members
 from ebbtide.runtime.run import Run
 
 _NAME = "targetGroup.name"
@@ -98,7 +98,8 @@ def _listener(run: Run, resource: str, arn: str) -> Json:
 
 def _place(located: Located, listener: Json, directions: Json) -> None:
     route = located.route
-    located.placement.location = {"listenerArn": route["listenerArn"], "url": url_of(route, listener)} | directions
+    located.placement.location = {"listenerArn": route["listenerArn"]} | directions
+    located.placement.settings |= after({}, {"url": url_of(route, listener)})
     located.placement.initial[_NAME] = directions["groups"][0]
 
 
@@ -138,7 +139,7 @@ def _replace(draft: Draft, located: Located, listener: Json, earlier: Found, cha
     seconds = int(group_in(earlier.settings).get("attributes", {}).get(DRAIN, 0)) + 45
     downtime = (
         f"Its address answers 503 from when the old tasks begin to drain until the stack's rollout has ended: "
-        f"about {seconds} s, and longer if other services are still rolling."
+        f"about {seconds} s, and longer if other services are still rolling or this one is replaced too."
     )
     if not run.options.allow_replace:
         raise _refusal(located, Code.REPLACE_NOT_ALLOWED, why, f"Set allowReplace to replace the route. {downtime}")
@@ -150,6 +151,8 @@ def _replace(draft: Draft, located: Located, listener: Json, earlier: Found, cha
         raise Rejected(not_its_group(located.resource, name))
     placement.resource = f"{located.resource}/{name}"
     placement.replaces = earlier.settings
+    if "listenerArn" not in changes and parts.rules and Rule.read(parts.rules[0]).shares(addresses_of(located.route)):
+        placement.initial["priority"] = earlier.settings["priority"]
     _place(located, listener, {"groups": [name, alternate_name(name)]})
 
 
@@ -170,22 +173,47 @@ def _take_or_create(draft: Draft, located: Located, listener: Json, fixed: Json)
     in_use = {group_name(each["targetGroupArn"]): each for each in entries if "targetGroupArn" in each}
     addresses = addresses_of(located.route)
     rules = rules_on(run, located.route["listenerArn"])
-    rules = sorted(rules, key=lambda each: not Rule.read(each).addresses & addresses)
-    serving = (rule for rule in rules if Rule.read(rule).addresses & addresses)
+    serving = [rule for rule in rules if Rule.read(rule).addresses & addresses]
     serving_groups = (name for rule in serving for name in _forwarded(rule) if name in in_use)
     name = fixed.get(_NAME) or next(serving_groups, None) or _name_for(run, located)
     alternate = in_use.get(name, {}).get("advancedConfiguration", {}).get("alternateTargetGroupArn")
     directions: Json = {"groups": [name, group_name(alternate) if alternate else alternate_name(name)]}
-    users = [rule for rule in rules if name in _forwarded(rule)]
-    if users and (len(users) == 1 or Rule.read(users[0]).addresses & addresses):
-        directions["ruleArn"] = users[0]["RuleArn"]
+    if rule := next((each for each in serving if name in _forwarded(each)), None):
+        directions["ruleArn"] = rule["RuleArn"]
     _place(located, listener, directions)
     located.found = found = records.describe_once(run, located.resource, located.placement.location)
     if found and _NAME not in fixed and name not in groups_of(entries):
         raise Rejected(not_its_group(located.resource, name))
-    if found and run.options.adopt and (changes := _needs_new_group(fixed, {}, found)):
-        evidence = f"The target group {name} has another {', '.join(sorted(changes))}, which AWS cannot change."
+    if found and run.options.adopt:
+        has_rules = any(name in _forwarded(each) for each in rules)
+        _check_adoption(draft, located, found, fixed, is_behind=name in groups_of(entries), has_rules=has_rules)
+
+
+def _check_adoption(
+    draft: Draft, located: Located, found: Found, fixed: Json, *, is_behind: bool, has_rules: bool
+) -> None:
+    parts = located.parts
+    group = f"The target group {located.placement.location['groups'][0]}"
+    if changes := _needs_new_group(fixed, {}, found):
+        evidence = f"{group} has another {', '.join(sorted(changes))}, which AWS cannot change."
         raise _refusal(located, Code.CANNOT_CHANGE, evidence, "Adopt it as it is. A later deploy can replace it.")
+    if not is_behind and any(has_targets(arn, "initial", "healthy") for arn in parts.groups):
+        evidence = f"{group} has targets that are not this service's."
+        raise _refusal(located, Code.ROUTE_CONFLICT, evidence, "Leave the name out, to get a group of its own.")
+    if has_rules and not parts.rules:
+        evidence = f"{group} gets its requests by a rule with other hosts and paths."
+        raise _refusal(located, Code.ROUTE_CONFLICT, evidence, "Adopt it with those. A later deploy can change them.")
+    if parts.foreign_groups:
+        evidence = (
+            f"Its rule also forwards to {', '.join(parts.foreign_groups)}, and a teardown would delete that rule."
+        )
+        raise _refusal(located, Code.ROUTE_CONFLICT, evidence, "Take the other groups out of the rule first.")
+    if lost := [each for rule in parts.rules for each in Rule.read(rule).addresses - addresses_of(located.route)]:
+        evidence = f"The rule that it adopts will no longer have {', '.join(sorted(map(''.join, lost)))}."
+        remedy = "List those too, if they are to go on answering."
+        draft.warnings.append(
+            Problem(code=Code.ROUTE_DOWNTIME, resource=located.resource, evidence=evidence, remedy=remedy)
+        )
 
 
 def _forwarded(rule: Json) -> list[str]:

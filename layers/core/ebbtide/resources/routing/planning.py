@@ -1,6 +1,7 @@
 """Planning a request's routes as far as its services depend on them. The engine of simple kinds does the rest."""
 
-from ebbtide.decisions._routes import groups_of, possible_targets, swaps_groups
+from ebbtide.decisions import ownership
+from ebbtide.decisions._routes import groups_of, possible_targets, swaps_groups, target_type
 from ebbtide.decisions.intake.references import check_service
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
@@ -9,7 +10,7 @@ from ebbtide.model.result import Problem
 from ebbtide.resources.plan_draft import Draft
 from ebbtide.resources.routes import PREFIX
 from ebbtide.resources.routes.reading import Parts
-from ebbtide.resources.routes.settings import ALTERNATE
+from ebbtide.resources.routes.settings import ALTERNATE, group_claim
 from ebbtide.resources.routing import attaching, checks
 from ebbtide.resources.routing.locating import Located, locate, own_routes
 from ebbtide.resources.simple import kinds
@@ -23,6 +24,7 @@ def plan_routes(draft: Draft, revisions: dict[str, Resolved]) -> bool:
     for index, entry in enumerate(draft.request.services):
         resolved = revisions.get(entry.get("taskDefinition", ""))
         try:
+            _check_groups_are_no_others(draft, entry)
             if resolved and "route" in entry:
                 entry = _with_route(draft, entry, resolved, routes, f"services[{index}]")
             elif resolved:
@@ -80,8 +82,8 @@ def _with_unlisted_route(draft: Draft, entry: Json, definition: Json) -> Json:
             earlier = location["target"]
             guesses: tuple[Json, ...] = (earlier, {"containerName": earlier["containerName"]}, {})
             targets = next((each for guess in guesses if len(each := possible_targets(guess, definition)) == 1), None)
-            if targets is None:
-                evidence = "The route stays, since it is not pruned, and the task definition has no one port for it."
+            if targets is None or found.settings["targetGroup.targetType"] != target_type(definition):
+                evidence = "The route stays, since it is not pruned, and does not fit the task definition's ports or network mode."
                 raise _refusal(Code.ROUTE_CONFLICT, resource, evidence, "Set `prune` to remove it, or list it again.")
             swapping = attaching.swapping_now(draft.services.get(name, {}), location["groups"])
             if swapping is None and parts.alternate and name not in draft.services:
@@ -92,18 +94,30 @@ def _with_unlisted_route(draft: Draft, entry: Json, definition: Json) -> Json:
 
 
 def _check_no_group_is_dropped(draft: Draft, entry: Json, own_groups: list[str]) -> None:
-    """A route names the service's whole `loadBalancers`, so one that no request has listed would be dropped."""
+    """A route names the service's whole `loadBalancers`, so a new one would drop what the request does not list."""
     name = entry["serviceName"]
-    owned = draft.run.state.services.get(name)
-    if "loadBalancers" in entry or (owned and "loadBalancers" in owned.applied):
+    if "loadBalancers" in entry or own_routes(draft.run, name) or draft.run.record.action == "rollback":
         return
     entries = draft.services.get(name, {}).get("loadBalancers", [])
-    if others := [each for each in entries if not groups_of([each]) & {*own_groups}]:
+    earlier = draft.run.state.resources.get(f"{PREFIX}/{name}")  # Someone may have deleted its group.
+    own = {*own_groups, *(earlier.location["groups"] if earlier else [])}
+    if others := [each for each in entries if not groups_of([each]) & own]:
         names = ", ".join(each.get("targetGroupArn") or each["loadBalancerName"] for each in others)
         evidence = f"The service is also behind {names}, and a route would take it off that."
         remedy = "List it in loadBalancers to keep it, or write `loadBalancers: []` to drop it. To make it the route's "
         remedy += "own, name it in targetGroup.name and deploy with `adopt`."
         raise _refusal(Code.ROUTE_CONFLICT, f"{PREFIX}/{name}", evidence, remedy)
+
+
+def _check_groups_are_no_others(draft: Draft, entry: Json) -> None:
+    """Another stack's route may go at any time, and would take the group from under this service."""
+    run = draft.run
+    owned = run.state.services.get(entry["serviceName"])
+    earlier = groups_of(owned.applied.get("loadBalancers", [])) if owned else set()
+    for name in sorted(groups_of(entry.get("loadBalancers", [])) - earlier):
+        [(claimed, scope)] = group_claim(name).items()
+        if (claim := run.store.claims.get(scope, claimed)) and claim.stack != run.stack:
+            raise Rejected(ownership._claimed_by_other(f"service/{entry['serviceName']}", claimed, claim.stack))
 
 
 def _leaving_rules(draft: Draft) -> set[str]:

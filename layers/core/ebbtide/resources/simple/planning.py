@@ -50,7 +50,7 @@ def plan_resources(draft: Draft, replaced: set[str], definitions: list[Json]) ->
     listed = {each.resource for each in placements.values()}
     for resource in (each for each in kinds.known(run.state.resources) if each not in listed):
         if (usual := kinds.usual_name(resource)) in placements:
-            _plan_replaced(draft, plan, resource, is_shown=placements[usual].replaces is None)
+            _plan_replaced(draft, plan, resource, is_left_over=placements[usual].replaces is None)
         else:
             _plan_unlisted(draft, plan, resource, kinds.deleted_with(resource) in replaced, definitions)
     for work in (each for each in plan.works if each.is_replaced and each.is_needed):
@@ -158,17 +158,19 @@ def _differences(path: str, old: Any, new: Any) -> Iterator[FieldChange]:
         yield from _differences(f"{path}.{key}", old.get(key), new.get(key))
 
 
-def _plan_replaced(draft: Draft, plan: ResourcePlan, resource: str, *, is_shown: bool) -> None:
+def _plan_replaced(draft: Draft, plan: ResourcePlan, resource: str, *, is_left_over: bool) -> None:
     """Remove what this run replaces, or what is left of a replacement that was cut off."""
     found = records.describe_once(draft.run, resource)
     if found is None or not records.is_own(draft.run, resource, found):
         plan.lost.append(resource)
         return
     kind, name = kinds.parse(resource)
-    removal = Removal(resource=resource, keeps=False)
+    removal = Removal(resource=resource, keeps=False, is_replaced=True)
     plan.removals.append(removal)
-    draft.changes += [removal.change] if is_shown else []
-    draft.problems += filter(None, [kind.obstacle(name, found)])
+    if is_left_over:
+        draft.changes.append(removal.change)
+    elif obstacle := kind.obstacle(name, found):
+        draft.problems.append(obstacle)
 
 
 def _plan_unlisted(draft: Draft, plan: ResourcePlan, resource: str, is_replaced: bool, definitions: list[Json]) -> None:

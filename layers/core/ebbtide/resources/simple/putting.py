@@ -6,6 +6,7 @@ from ebbtide.model._resource_work import ResourceWork
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Failed, Gone, NameTaken, NotYetVisible
 from ebbtide.model.records import _OwnedResource
+from ebbtide.model.result import Change
 from ebbtide.resources import change_list
 from ebbtide.resources.simple import comparing, kinds, planning, records
 from ebbtide.resources.terms import Found, after
@@ -23,6 +24,15 @@ def open_works(run: Run) -> list[ResourceWork]:
 
 def is_last_stage(run: Run, work: ResourceWork) -> bool:
     return run.journal.stage == kinds.traits(work.resource).stages[-1]
+
+
+def reopen_if_changed(run: Run, work: ResourceWork, found: Found) -> None:
+    """Have a resource that the plan found unchanged written after all, if this read differs from the request."""
+    if changes := planning.compare(run, work, comparing.live_settings(found, work.applied)).changes:
+        work.has_changes = True
+        change_list.add_unforeseen(run, Change(resource=work.resource, change="update", fields=list(changes)))
+    for warning in found.warnings:
+        run.warn(warning)
 
 
 def put_all(run: Run, works: list[ResourceWork]) -> None:
@@ -64,7 +74,7 @@ def write(run: Run, work: ResourceWork, changes: Json, found: Found | None) -> N
 def missing_from(resource: str, target: Json, found: Found | None) -> Json:
     """Return what a resource that is being created still lacks. Its tuned fields are set by the first call alone."""
     live = found.settings if found else {}
-    already_set = kinds.traits(resource).tuned_fields if found else ()
+    already_set = (*kinds.traits(resource).tuned_fields, *found.unreported) if found else ()
     return {
         name: value
         for name, value in target.items()
@@ -109,8 +119,9 @@ def _prepare(run: Run, work: ResourceWork, found: Found | None) -> Json:
     else:
         live = comparing.live_settings(found, work.applied)
         changes = _changes_now(run, work, live)
-        late = () if is_last_stage(run, work) else kinds.traits(work.resource).late_fields
-        changes = {field: value for field, value in changes.items() if field not in late or field not in live}
+    if found and not is_last_stage(run, work):
+        late = found.settings.keys() & kinds.traits(work.resource).late_fields
+        changes = {field: value for field, value in changes.items() if field not in late}
     if changes:  # A write whose reply is lost needs its time too.
         work.written_at = run.now
     work.is_begun = True

@@ -125,6 +125,10 @@ def _remove(run: Run, removal: Removal) -> int:
         run.warn(ownership.not_owned(resource, was_owned=True))
         change_list.drop_from_changes(run, resource)
     elif obstacle := kind.obstacle(name, found):
+        if removal.is_replaced:  # As much of it as can go must make way.
+            removal.deleted_at = run.now
+            with suppress(AwsError):
+                kind.delete(records.place_of(run, resource), name)
         _block(run, obstacle)
         return 0
     else:
@@ -157,16 +161,15 @@ def _block(run: Run, problem: Problem) -> None:
 
 
 def _finish_successors(run: Run) -> int:
-    """Give each resource that takes another's place what that one held, and the time to take over."""
-    waits = [0]
+    """Give each resource that takes another's place what that one held. Return how long a take-over still needs."""
     for work in (each for each in run.journal.resources if each.follows_removals and run.journal.undo is None):
         with run.working_on(work.resource):
             found = records.describe(run, work.resource, work.location)
             if records.is_own(run, work.resource, found):
-                putting.write(run, work, putting.missing_from(work.resource, work.desired, found), found)
-        last_deletion = max(each.deleted_at or 0 for each in run.journal.removals)
-        waits.append(settling.seconds_left(run, work.resource, last_deletion))
-    return max(waits)
+                putting.write(run, work, putting.missing_from(work.resource, work.target, found), found)
+    is_taken_over = run.journal.undo is not None or any(each.follows_removals for each in run.journal.resources)
+    deleted = (each for each in run.journal.removals if is_taken_over and kinds.service_of(each.resource))
+    return max((settling.seconds_left(run, each.resource, each.deleted_at or 0) for each in deleted), default=0)
 
 
 def _keep(run: Run, resource: str, found: Found) -> None:

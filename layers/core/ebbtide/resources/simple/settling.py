@@ -21,6 +21,12 @@ def seconds_to_wait(run: Run) -> int:
     return max((_look(run, each) for each in works if is_undone or putting.is_last_stage(run, each)), default=0)
 
 
+def seconds_until_withdrawn(run: Run) -> int:
+    """Return how long new resources that an undo has taken out of use may still be in use."""
+    withdrawn = (each for each in run.journal.resources if each.found is None and each.is_done and each.is_undone_early)
+    return max((seconds_left(run, each.resource, each.written_at or 0) for each in withdrawn), default=0)
+
+
 def seconds_left(run: Run, resource: str, since: float) -> int:
     return max(0, math.ceil(since + kinds.traits(resource).settle_seconds - run.now))
 

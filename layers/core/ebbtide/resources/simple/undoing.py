@@ -77,6 +77,8 @@ def _undo(run: Run, work: ResourceWork, *, is_early: bool) -> None:
         if kind.TRAITS.undoing_creation == "delete":  # Even if it does not show: it may be too new.
             with suppress(Gone):
                 kind.delete(place, name)
+        elif found and is_early and work.is_done:
+            putting.write(run, work, kind.TRAITS.withdrawal, found)
     elif found and not work.is_created_again:
         _put_back(run, work, found, is_early=is_early)
     elif work.is_replaced and not is_early and not records.is_service_lost(run, work.resource):
