@@ -83,7 +83,7 @@ def _with_unlisted_route(draft: Draft, entry: Json, definition: Json) -> Json:
             guesses: tuple[Json, ...] = (earlier, {"containerName": earlier["containerName"]}, {})
             targets = next((each for guess in guesses if len(each := possible_targets(guess, definition)) == 1), None)
             if targets is None or found.settings["targetGroup.targetType"] != target_type(definition):
-                evidence = "The route stays, since it is not pruned, and does not fit the task definition's ports or network mode."
+                evidence = "The route is not pruned, and does not fit the task definition's ports or network mode."
                 raise _refusal(Code.ROUTE_CONFLICT, resource, evidence, "Set `prune` to remove it, or list it again.")
             swapping = attaching.swapping_now(draft.services.get(name, {}), location["groups"])
             if swapping is None and parts.alternate and name not in draft.services:
