@@ -1,12 +1,12 @@
-"""Passing faults of Lambda, ECS, Fargate, autoscaling or Logs, at any point of a good run, leave it green."""
+"""Passing faults of Lambda, ECS, Fargate or a neighbouring service, at any point of a good run, leave it green."""
 
 from collections import Counter
 from functools import partial
 from random import Random
 
 from ebbtide_sandbox import AwsFault, LostReply
-from tests.simulation import kinds
-from tests.simulation.good_runs import CLUSTER, GoodRun, disturb_calls, draw_moment, throttle
+from tests.simulation import routes
+from tests.simulation.good_runs import CLUSTER, NEIGHBOURS, GoodRun, disturb_calls, draw_moment, throttle
 from tests.simulation.histories import upset_lambda
 from tests.simulation.invariants import is_write
 
@@ -23,7 +23,7 @@ def check(seed):
     faults = random.sample([_upset_lambda, _upset_ecs, _lag_reads, random.choice(_LAUNCH_FAULTS)], random.randint(1, 3))
     # ECS's circuit breaker counts every failed launch, and would rightly trip.
     run = GoodRun(seed, may_use_breaker=not set(faults) & set(_LAUNCH_FAULTS), has_kinds=seed % 2 == 1)
-    faults += [_upset_kinds] * run.has_kinds
+    faults += [_upset_kinds] * (run.has_kinds or run.has_routes)
     spans = run.rehearse()
     story = []
 
@@ -39,6 +39,8 @@ def check(seed):
         try:
             result = run.play()
             _check_nothing_changed(run, result, sent_at)
+            if _interrupt_a_task not in faults:  # That may take a service's only task.
+                _check_routes(run, result)
         except AssertionError as error:
             error.add_note(f"Seed {seed}: {'; '.join(story)}.")
             raise
@@ -54,12 +56,19 @@ def _check_nothing_changed(run, result, sent_at):
     migrations = [each for each in sandbox.ecs.tasks() if each["group"] == "family:migrate"]
     ran = sum(each.get("startedAt", 0) > sent_at for each in migrations)
     run.require(ran == (run.migrates and run.action != "rollback"), "a migration runs once", f"it ran {ran} times")
-    held = kinds.held(sandbox, CLUSTER, "/shop/")
+    held = run.held()
     run.require(held == run.rehearsed_kinds, "a bad minute changes nothing", f"{held}, not {run.rehearsed_kinds}")
     sandbox.advance(900)
     running = (each for each in sandbox.ecs.tasks() if each["lastStatus"] == "RUNNING")
     images = {container["image"] for each in running for container in each["containers"] if container["name"] == "app"}
     run.require(images == set(run.wanted.values()), "the release serves", images)
+
+
+def _check_routes(run, result):
+    run.check_answers(result)
+    # A daemon stops its old task before it starts the new one.
+    outages = {name: each.outages for name, each in run.watches.items() if run.capacities[name] != "DAEMON"}
+    run.require(not any(outages.values()), "a route keeps answering", outages)
 
 
 def _spans_for(fault, spans):
@@ -106,7 +115,7 @@ def _upset_kinds(run, random):
         raise AwsFault("InternalServiceException", "Try again later.", 500)
 
     def collide(call):
-        if is_write(call):
+        if is_write(call) and call.service != routes.API:
             code = "OperationAbortedException" if call.service == "logs" else "ConcurrentUpdateException"
             raise AwsFault(code, "Another update is in progress.")
 
@@ -120,15 +129,15 @@ def _upset_kinds(run, random):
     operation = random.choice([*run.kind_operations, *writes * 3] or [None])
 
     def begin(call):
-        if call.service in kinds.APIS and call.operation == operation:
+        if call.service in NEIGHBOURS and call.operation == operation:
             stop()
-            disturb_calls(sandbox, seconds, apis=kinds.APIS, **{"after" if fault is lose_replies else "before": fault})
+            disturb_calls(sandbox, seconds, apis=NEIGHBOURS, **{"after" if fault is lose_replies else "before": fault})
             if fault is not lose_replies:  # An interceptor that is added now misses this call.
                 fault(call)
 
     stop = sandbox.intercept(before=begin)
     sandbox.scaling.lag(lag := random.choice([0, 0, 30]))
-    return f"autoscaling and Logs: {fault.__name__} for {seconds} s from {operation}, and new targets lag by {lag} s"
+    return f"neighbours: {fault.__name__} for {seconds} s from {operation}, and new targets lag by {lag} s"
 
 
 def _lag_reads(run, random):

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from ebbtide_sandbox import Kill
 from tests.driver import Driver, codes
-from tests.simulation import kinds
+from tests.kinds.routed import BLUE_GREEN, HOST, add_group, add_rule, answer, routed
+from tests.simulation import kinds, providers, routes
 from tests.simulation.invariants import SECRET, Violation, Watch, is_write
-from tests.stacks import definition, ec2_definition, ec2_service, service, stack, task, web_stack
+from tests.stacks import LISTENER, definition, ec2_definition, ec2_service, provider, service, stack, task, web_stack
 
 
 class Job(NamedTuple):
@@ -53,6 +54,22 @@ def _refuse(sandbox):
     kinds.refuse_action(sandbox, "sale")
 
 
+def _on(name, tag="v1", *, prune=False, **scaling):
+    """`web` on the stack's one capacity provider."""
+    web = ec2_service(launchType=None, capacityProviderStrategy=[{"capacityProvider": f"shop-{name}", "weight": 1}])
+    sections = {"taskDefinitions": [ec2_definition(tag=tag)], "services": [web], "options": {"prune": prune}}
+    tags = [{"key": f"release-{tag}", "value": "yes"}]
+    return stack(capacityProviders=[provider(f"shop-{name}", **scaling) | {"tags": tags}], **sections)
+
+
+def _route_by_hand(sandbox):
+    """`web` goes behind a group and a rule of the operator's."""
+    group = add_group(sandbox, "shop-web-legacy", HealthCheckPath="/up")
+    add_rule(sandbox, 7, group=group)
+    balancer = {"targetGroupArn": group, "containerName": "app", "containerPort": 80}
+    sandbox.given(web_stack(loadBalancers=[balancer]))
+
+
 _SCALING = {"minCapacity": 2, "maxCapacity": 6, "cpu": 70, "scheduledActions": [kinds.scheduled("peak")]}
 _RESCALED = {
     "minCapacity": 3,
@@ -86,7 +103,33 @@ KIND_JOBS = {
     "kinds-disown": Job(_OWNING, {"action": "disown", "stack": "shop"}, "SUCCEEDED"),
     "kinds-teardown": Job(_OWNING, _TEARDOWN, "SUCCEEDED"),
 }
-JOBS |= KIND_JOBS
+_ROUTED = routed(hosts=[HOST, "old.example.com"], targetGroup={"healthCheckPath": "/up", "tags": {"team": "a"}})
+_REROUTED = {
+    "hosts": [HOST, "new.example.com"],
+    "priority": 5,
+    "targetGroup": {"healthCheckPath": "/health", "attributes": {"stickiness.enabled": "true"}, "tags": {"tier": "b"}},
+}
+_REPLACING = routed("v2", options={"allowReplace": True}, priority=5, targetGroup={"protocolVersion": "HTTP2"})
+_SWAPPING = routed(strategy=BLUE_GREEN)
+ROUTE_JOBS = {
+    "route-create": Job(None, _ROUTED, "SUCCEEDED"),
+    "route-update": Job(_ROUTED, routed("v2", **_REROUTED), "SUCCEEDED"),
+    "route-bad-release": Job(_ROUTED, routed("missing", **_REROUTED), "ROLLED_BACK"),
+    "route-blue-green": Job(_ROUTED, routed("v2", strategy=BLUE_GREEN, **_REROUTED), "SUCCEEDED"),
+    "route-adoption": Job(None, routed(options={"adopt": True}), "SUCCEEDED", _route_by_hand),
+    "route-replacement": Job(routed(priority=5), _REPLACING, "SUCCEEDED"),
+    "route-prune": Job(_ROUTED, web_stack(options={"prune": True}), "SUCCEEDED"),
+    "route-disown": Job(_SWAPPING, {"action": "disown", "stack": "shop"}, "SUCCEEDED"),
+    "route-teardown": Job(_SWAPPING, _TEARDOWN, "SUCCEEDED"),
+}
+PROVIDER_JOBS = {
+    "provider-create": Job(None, _on("spot"), "SUCCEEDED"),
+    "provider-update": Job(_on("spot"), _on("spot", "v2", targetCapacity=80), "SUCCEEDED"),
+    "provider-failing-move": Job(_on("spot"), _on("newer", "missing", prune=True), "ROLLED_BACK"),
+    "provider-prune": Job(_on("spot"), _on("newer", prune=True), "SUCCEEDED"),
+    "provider-teardown": Job(_on("spot"), {"action": "teardown", "stack": "shop"}, "SUCCEEDED"),
+}
+JOBS |= KIND_JOBS | ROUTE_JOBS | PROVIDER_JOBS
 
 
 def crash_points(job, apis=None):
@@ -121,7 +164,11 @@ def _run(job, index, moment):
                 killed.append(f"{call.caller} {call.operation} {call.params.get('Key', '')}")
                 raise Kill
 
-    with Driver({"clusters": {"*": {"instances": 2}}}) as sandbox:
+    with Driver({"clusters": {"*": {"instances": 0 if job in PROVIDER_JOBS else 2}}}) as sandbox:
+        if job in ROUTE_JOBS:
+            sandbox.balancers.make_up_listener(LISTENER)
+        if job in PROVIDER_JOBS:
+            providers.add_groups(sandbox, "shop")
         watch = Watch(sandbox)
         sandbox.intercept(before=watch.check_target)
         if earlier:
@@ -130,17 +177,19 @@ def _run(job, index, moment):
             sandbox.advance(10)
         if meddle:
             meddle(sandbox)
-        before = kinds.held(sandbox, "shop", "/logs/")
+        before = _held(sandbox)
         watch.requests["swept"] = request
         stop = sandbox.intercept(**{moment: count_and_kill})
         result = sandbox.deploy(request | {"requestId": "swept"})
         stop()
         sandbox.advance(60)
         ending = {"outcome": result.outcome, "problems": codes(result.problems), "ecs": _ecs_state(sandbox)}
-        ending["kinds"] = kinds.held(sandbox, "shop", "/logs/")
+        ending["kinds"] = _held(sandbox)
+        if job in ROUTE_JOBS:  # A register whose reply is lost uses up a revision's number.
+            ending["answers"] = isinstance(answer(sandbox), set) or answer(sandbox)
         ending["released"] = sorted(each.id for each in result.released if each.type == "logGroup")
         if (meddle is _tune or result.outcome == "ROLLED_BACK") and ending["kinds"] != before:
-            raise Violation("scaling and groups are restored", f"{killed}: {ending['kinds']} instead of {before}")
+            raise Violation("what the stack owns is restored", f"{killed}: {ending['kinds']} instead of {before}")
         if "action" not in request:
             watch.requests["repeat"] = earlier if result.outcome == "ROLLED_BACK" else request
             repeat = sandbox.deploy(watch.requests["repeat"] | {"requestId": "repeat"})
@@ -149,6 +198,10 @@ def _run(job, index, moment):
         watch.check_quiet()
         watch.check_nothing_owned(["shop"])
     return ending, [call.service for call in writes], killed[0] if killed else None
+
+
+def _held(sandbox):
+    return kinds.held(sandbox, "shop", "/logs/") | routes.held("shop") | providers.held(sandbox, "shop")
 
 
 def _ecs_state(sandbox):

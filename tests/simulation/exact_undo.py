@@ -15,6 +15,7 @@ from tests.simulation.holdings import (
     with_options,
     without_leftovers,
     without_scalers_counts,
+    without_second_groups,
 )
 from tests.simulation.invariants import Violation
 from tests.stacks import definition, service
@@ -88,6 +89,12 @@ def _failing(random, earlier, request):
 def _compare(sandbox, first, before, result, scaled_by=()):
     after = {key: value for key, value in holdings(sandbox, "shop").items() if key[0] != "task-definition/last"}
     found = without_scalers_counts(without_leftovers(differences(before, after), before, result.warnings), *scaled_by)
+    # A second group may stay after a requested rollback, and after a failed run that says so.
+    found = without_second_groups(found, *scaled_by)
+    not_undone = {each.resource for each in result.warnings if each.code == "NotUndone"}
+    found = {
+        key: pair for key, pair in found.items() if key[0] not in not_undone or key[1] not in ("alternates", "swapping")
+    }
     # Only a new task can get other tags, and they are not worth a restart. So those may be named instead.
     # So may a count that the target of a requested rollback does not name, which is never reset.
     recounted = {resource for resource, field in found if field == "desiredCount" and result.action == "rollback"}

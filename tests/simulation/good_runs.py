@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 from ebbtide_sandbox import AwsFault
 from tests.driver import Driver
-from tests.simulation import kinds
+from tests.simulation import kinds, providers, routes
 from tests.simulation.invariants import Violation
+from tests.simulation.routes import STRATEGIES
 from tests.stacks import (
     ACCOUNT,
     BREAKER,
+    LISTENER,
     behind,
     definition,
     ec2_definition,
@@ -28,13 +30,9 @@ from tests.stacks import (
 
 CLUSTER = "shop"
 CAPACITIES = ("FARGATE", "FARGATE_SPOT", "EC2", "DAEMON", "group", "classic")
-STRATEGIES = {
-    "ROLLING": {},
-    "BLUE_GREEN": {"bakeTimeInMinutes": 1},
-    "CANARY": {"bakeTimeInMinutes": 1, "canaryConfiguration": {"canaryPercent": 10, "canaryBakeTimeInMinutes": 1}},
-    "LINEAR": {"bakeTimeInMinutes": 0, "linearConfiguration": {"stepPercent": 50, "stepBakeTimeInMinutes": 1}},
-}
+NEIGHBOURS = (*kinds.APIS, routes.API)
 _BYSTANDERS = ("OnEcsEvent", "OnExecutionEnded", "Sweep", "AwaitEvent")
+_OWN_PROVIDER = "shop-spot"
 _LOOK_SECONDS = 4
 _LOOK_CALLS = 20
 """A last look and the storing of its result take no more than these seconds and calls."""
@@ -59,6 +57,7 @@ class GoodRun:
         random = Random(f"run {seed}")
         self.seed = seed
         self.has_kinds = has_kinds
+        self.has_routes = routes.are_drawn(seed)
         self.action = random.choice(["create", "update", "update", "update", "rollback"])
         self.names = ["web", *random.sample(["api", "steady"], random.randint(0, 2))]
         self.capacities = {name: random.choice(CAPACITIES) for name in [*self.names, "old"]}
@@ -96,9 +95,9 @@ class GoodRun:
             first_call = len(sandbox.calls)
             result = self.play()
             self.require(result.outcome == "SUCCEEDED", "an undisturbed run succeeds", result.problems)
-            self.rehearsed_kinds = kinds.held(sandbox, CLUSTER, "/shop/")
+            self.rehearsed_kinds = self.held()
             self.kind_operations = sorted(
-                {call.operation for call in sandbox.calls[first_call:] if call.service in kinds.APIS}
+                {call.operation for call in sandbox.calls[first_call:] if call.service in NEIGHBOURS}
             )
             steps = [each for each in sandbox.invocations[since:] if each.function not in _BYSTANDERS]
         spans = defaultdict(list)
@@ -116,6 +115,9 @@ class GoodRun:
             for name in ("group", "spare"):
                 provider = {key: f"{arn}-{name}" for key, arn in group.items()}
                 sandbox.client("ecs").create_capacity_provider(name=name, autoScalingGroupProvider=provider)
+            if self.has_routes:
+                sandbox.balancers.make_up_listener(LISTENER)
+                providers.add_groups(sandbox, CLUSTER)
             earlier = {"create": [], "update": ["v1"], "rollback": ["good", "v1"]}[self.action]
             for tag in ["v0"] * (self._deregisters and self.action == "update") + earlier:
                 sandbox.given(self._request(tag))
@@ -131,12 +133,15 @@ class GoodRun:
         self.stored_at = None
         self._shown = []
         self._images = {}
+        routed = [name for name in self.names if self.has_routes and self.capacities[name] != "classic"]
+        self.watches = {name: sandbox.balancers.watch(LISTENER, routes.host_of(name)) for name in routed}
 
         def note_result(call):
             is_result = call.operation == "PutObject" and call.params["Key"].endswith("/result.json")
             if is_result and not call.error and self.stored_at is None:
                 self._note_shown()
                 self.stored_at = sandbox.now
+                self.answers = {name: sandbox.balancers.answer(LISTENER, routes.host_of(name)) for name in routed}
 
         def has_ended():
             if self.stored_at is None:
@@ -161,6 +166,17 @@ class GoodRun:
             seen = [shown for _, shown in self.last_look(name)]
             is_true = any(_agrees(claims.get(name), shown) for shown in seen)
             self.require(is_true, "serving is what ECS shows", f"{result.outcome} says {claims.get(name)}, ECS {seen}")
+
+    def check_answers(self, result, spared=None):
+        """At a green verdict each route answers with the revision that the result names."""
+        for each in (each for each in result.serving if each.service in self.answers and each.service != spared):
+            answer = self.answers[each.service]
+            is_true = (answer.status, answer.revisions) == (200, {each.task_definition.rpartition("/")[2]})
+            self.require(is_true, "green means answering", f"{each.task_definition}, but {answer}")
+
+    def held(self):
+        sandbox = self.sandbox
+        return kinds.held(sandbox, CLUSTER, "/shop/") | routes.held("shop") | providers.held(sandbox, CLUSTER)
 
     def require(self, holds, invariant, detail):
         if not holds:
@@ -204,6 +220,12 @@ class GoodRun:
             request["tasks"] = [task()]
         if self.has_kinds:
             request = kinds.with_kinds(Random(f"kinds {self.seed} {tag}"), request, ["/shop/app", "/shop/audit"])
+        if self.has_routes:
+            random = Random(f"routes {self.seed} {tag}")
+            request = providers.with_providers(
+                random, routes.with_routes(random, request, odds=1), used=[_OWN_PROVIDER]
+            )
+            del request["cluster"]["capacityProviders"][1]
         return request
 
     def _draw_service(self, random, name, may_use_breaker):
@@ -219,9 +241,11 @@ class GoodRun:
         elif strategy != "ROLLING":
             fields["deploymentConfiguration"] = fields["deploymentConfiguration"] | {"strategy": strategy}
             fields["deploymentConfiguration"] |= STRATEGIES[strategy]
-            fields["loadBalancers"] = [behind(name)[0] | {"advancedConfiguration": _traffic_shifting(name)}]
+            if not self.has_routes:
+                fields["loadBalancers"] = [behind(name)[0] | {"advancedConfiguration": _traffic_shifting(name)}]
         if capacity in ("FARGATE_SPOT", "group"):
-            fields |= {"launchType": None, "capacityProviderStrategy": [{"capacityProvider": capacity, "weight": 1}]}
+            provider = _OWN_PROVIDER if capacity == "group" and self.has_routes else capacity
+            fields |= {"launchType": None, "capacityProviderStrategy": [{"capacityProvider": provider, "weight": 1}]}
         return (service if capacity.startswith("FARGATE") else ec2_service)(name, **fields)
 
 

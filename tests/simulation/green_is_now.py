@@ -33,6 +33,7 @@ def check(seed):
             if result.outcome.is_green:
                 for name in run.names:
                     trouble.check_is_well(name)
+                run.check_answers(result, spared=trouble.victim)  # The victim may have failed since the last look.
             run.check_serving(result)
         except AssertionError as error:
             error.add_note(f"Seed {seed}: {trouble.victim} {trouble.kind}, {moment:.1f} s in, at or after {step}.")

@@ -11,9 +11,10 @@ from botocore.exceptions import ClientError
 from ebbtide_sandbox import AwsFault, Kill, LostReply
 from ebbtide_sandbox.scenario import Switches
 from tests.driver import Driver, codes
-from tests.simulation import kinds
+from tests.kinds.routed import add_group, add_rule
+from tests.simulation import kinds, providers, routes
 from tests.simulation.invariants import BAD_TAGS, SECRET, Watch, is_write
-from tests.stacks import BREAKER, NETWORK, definition, service, stack, task
+from tests.stacks import BREAKER, LISTENER, NETWORK, definition, provider, service, stack, task
 
 # Two stacks compete for names in a cluster that neither owns. All three share task definition families.
 CLUSTERS = {"own": "own", "left": "shared", "right": "shared"}
@@ -74,6 +75,7 @@ class History:
         self.story, self.aborted = [], []
         self.kinds = Random(f"kinds {seed}")
         self.kinds_rate = self.kinds.choice([0, 0.6, 0.9, 0.9]) if kinds_rate is None else kinds_rate
+        self.routes = Random(f"routes {seed}") if routes.are_drawn(seed) else None
 
     def run(self):
         random = self.random
@@ -91,6 +93,8 @@ class History:
             self.ecs = sandbox.client("ecs")
             self.ecs.create_cluster(clusterName="shared")
             sandbox.client("logs").create_log_group(logGroupName="/logs/by-hand")
+            if self.routes:
+                self._add_neighbours()
             self.foreign_revision = self._register("web", "by-hand")
             sandbox.ecs.set_image("example/job:*", "long-running")
             job = {"taskDefinition": self._register("job", "v1"), "networkConfiguration": NETWORK}
@@ -115,6 +119,14 @@ class History:
             self.watch.check_quiet()
             self.watch.check_nothing_owned(set(CLUSTERS.values()))
             return Counter({each["runId"]: each["outcome"] for each in sandbox.published("Run Finished")}.values())
+
+    def _add_neighbours(self):
+        """A listener with a rule of the operator's, and a capacity provider of the operator's."""
+        self.sandbox.balancers.make_up_listener(LISTENER)
+        add_rule(self.sandbox, 10_000, "by-hand.example.com", add_group(self.sandbox, "by-hand"))
+        providers.add_groups(self.sandbox, "own")
+        self.sandbox.ecs.add_auto_scaling_group("by-hand", cluster="own")
+        self.ecs.create_capacity_provider(**provider("by-hand"))
 
     def _misbehave(self):
         sandbox, random = self.sandbox, self.random
@@ -150,7 +162,7 @@ class History:
 
     def _after_call(self, call):
         # Writes to what a stack owns are few and the least forgiving, so they get more than their share.
-        share = 5 if call.service in ("ecs", *kinds.APIS) else 1
+        share = 5 if call.service in ("ecs", routes.API, *kinds.APIS) else 1
         if is_write(call) and self.faults.random() < self.fault_rate * share:
             raise self.faults.choice([LostReply, Kill])
 
@@ -195,7 +207,29 @@ class History:
             groups = [f"/logs/{name}", *self.kinds.choice([[], [], [], ["/logs/common"], ["/logs/common"]])]
             groups += ["/logs/by-hand"] * (self.kinds.random() < (0.5 if "adopt" in options else 0.05))
             request = kinds.with_kinds(self.kinds, request, groups, (kinds.NEW_YEAR, "rate(5 minutes)"))
+        if self.routes:
+            request = self._with_routes_and_providers(request)
         self._send(request | ({} if name == "own" else {"cluster": CLUSTERS[name]}))
+
+    def _with_routes_and_providers(self, request):
+        """Now and then it asks for a replacement, or without `adopt` for what is the operator's."""
+        random = self.routes
+        for entry in request["services"]:
+            if (strategy := random.choice(["ROLLING"] * 4 + list(routes.STRATEGIES))) != "ROLLING":
+                settings = {"strategy": strategy} | routes.STRATEGIES[strategy]
+                entry["deploymentConfiguration"] = entry.get("deploymentConfiguration", {}) | settings
+        request = routes.with_routes(random, request, odds=0.85)
+        covets = "adopt" not in request["options"] and random.random() < 0.08
+        request["options"] |= {"allowReplace": True} if random.random() < 0.3 else {}
+        for group in (each["route"]["targetGroup"] for each in request["services"] if "route" in each):
+            group |= (
+                {"protocolVersion": "HTTP2"} if "allowReplace" in request["options"] and random.random() < 0.3 else {}
+            )
+            group |= {"name": "by-hand"} if covets and random.random() < 0.5 else {}
+        if request["stack"] == "own":
+            request = providers.with_providers(random, request)
+            request["capacityProviders"] += [provider("by-hand", targetCapacity=50)] * covets
+        return request
 
     def deploy_again(self, name):
         earlier = [each for each in self.watch.requests.values() if each["stack"] == name and "services" in each]

@@ -6,13 +6,15 @@ from random import Random
 
 from tests.driver import Driver
 from tests.generated_changes import GROUP_PROVIDER, generated_change, service_shapes
-from tests.simulation import kinds
-from tests.stacks import ACCOUNT
+from tests.simulation import kinds, providers, routes
+from tests.stacks import ACCOUNT, LISTENER
 
+LISTENERS = {"shop": LISTENER, "fresh": LISTENER.replace("/edge/", "/fresh/")}
 _ORDERED = ("command", "entryPoint", "placementStrategy")
 _REGISTRATION = ("taskDefinitionArn", "revision", "registeredAt", "registeredBy", "status", "deregisteredAt")
 _CLUSTER = ("settings", "configuration", "capacityProviders", "defaultCapacityProviderStrategy", "tags")
 _TASK = ("launchType", "capacityProviderName", "platformVersion", "enableExecuteCommand", "tags")
+_SIMPLE = ("scaling/", "log-group/", "route/", "capacity-provider/")
 _NAMING_TAGS = ("ebbtide:stack", "ebbtide:installation")
 
 
@@ -24,12 +26,18 @@ def account():
         group = f"arn:aws:autoscaling:us-east-1:{ACCOUNT}:autoScalingGroup:1:autoScalingGroupName/hosts"
         provider = {"name": GROUP_PROVIDER, "autoScalingGroupProvider": {"autoScalingGroupArn": group}}
         sandbox.ecs.call("CreateCapacityProvider", provider)
+        for cluster, listener in LISTENERS.items():
+            sandbox.balancers.make_up_listener(listener)
+            providers.add_groups(sandbox, cluster)
         yield sandbox
 
 
 def two_requests(seed, random):
-    """Those of an odd seed have scaling and log groups too."""
+    """Those of an odd seed have scaling and log groups too, and those of every third have routes and providers."""
     requests = generated_change(random)
+    if routes.are_drawn(seed):
+        own = Random(f"routes {seed}")
+        requests = [providers.with_providers(own, routes.with_routes(own, each)) for each in requests]
     if seed % 2 == 0:
         return requests
     own = Random(f"kinds {seed}")
@@ -55,6 +63,16 @@ def holdings(sandbox, cluster):
         held |= {(f"task-definition/{family}", field): value for field, value in _definition(ecs, family).items()}
     of_kinds = kinds.held(sandbox, cluster, f"/{cluster}/").items()
     held |= {(resource.replace(f"//{cluster}/", "//shop/"), field): value for (resource, field), value in of_kinds}
+    held |= routes.held(cluster, LISTENERS[cluster]) | providers.held(sandbox, cluster)
+    held["cluster", "capacityProviders"] = [
+        name for name in held["cluster", "capacityProviders"] if not name.startswith(f"{cluster}-")
+    ]
+    for resource, field in [key for key in held if key[1] == "loadBalancers"]:
+        entries, route = held[resource, field], resource.replace("service/", "route/")
+        own = [each for each in entries if routes.is_of(cluster, each.get("targetGroupArn", ""))]
+        held[resource, field] = [each for each in entries if each not in own]
+        held[route, "container"] = [(each["containerName"], each["containerPort"]) for each in own]
+        held[route, "swapping"] = any("advancedConfiguration" in each for each in own)
     return {key: plain for key, value in held.items() if not _is_off(plain := _plain(value, key[1]))}
 
 
@@ -73,10 +91,17 @@ def without_scalers_counts(found, *requests):
     return {key: values for key, values in found.items() if not (key[0] in scaled and is_count(key[1], values))}
 
 
+def without_second_groups(found, *requests):
+    """Once a service has swapped groups, its route keeps both."""
+    swapped = {f"route/{each['serviceName']}" for one in requests for each in one["services"] if routes.swaps(each)}
+    stays = [(route, field) for route in swapped for field in ("alternates", "swapping")]
+    return {key: values for key, values in found.items() if not (key in stays and values[0] is None)}
+
+
 def without_leftovers(found, expected, warnings):
-    """Scaling or a log group that only the other request has may stay, if a warning says so."""
+    """Scaling, a log group, a route or a provider that only the other request has may stay, if a warning says so."""
     named = {each.resource for each in warnings if each.code in ("NoLongerListed", "NotUndone")}
-    left = {each for each in named if each.startswith(("scaling/", "log-group/"))} - {key[0] for key in expected}
+    left = {each for each in named if each.startswith(_SIMPLE)} - {key[0] for key in expected}
     return {key: values for key, values in found.items() if key[0] not in left}
 
 

@@ -5,8 +5,11 @@ import re
 from collections import Counter, defaultdict
 
 from ebbtide.model.result import Result
+from tests.simulation import providers, routes
 from tests.simulation.kind_invariants import KindWatch
 from tests.simulation.kinds import APIS
+from tests.simulation.route_invariants import RouteWatch
+from tests.stacks import LISTENER
 
 SECRET = "s3cr3t-environment-value"
 BAD_TAGS = ("missing", "crash", "oom", "unhealthy")
@@ -41,6 +44,7 @@ class Watch:
         self._results = {}
         self._before_operator = defaultdict(list)
         self._kinds = KindWatch(sandbox, self.requests, self._require)
+        self._routes = RouteWatch(sandbox, self.requests, self._require, BAD_TAGS)
         sandbox.intercept(before=self._before, after=self._after)
 
     def note_operator(self, cluster, name):
@@ -48,6 +52,7 @@ class Watch:
         self._before_operator[cluster, name].append((self.sandbox.now, self._serving(cluster, name)))
 
     def raise_first(self):
+        self._routes.check_outages()
         if self.violations:
             raise self.violations[0]
 
@@ -79,8 +84,9 @@ class Watch:
         left += [each["taskDefinitionArn"] for each in ecs.task_definitions() if owner_of(each)]
         left += [name for name in ecs.active_clusters() if owner_of(self._cluster(name))]
         left += [task["taskArn"] for task in self._one_off_tasks() if task["lastStatus"] != "STOPPED"]
-        left += self._kinds.owned()
-        scopes = [*clusters, "region:logs"]
+        left += self._kinds.owned() + self._routes.owned()
+        left += [name for name, each in providers.existing(self.sandbox).items() if owner_of(each)]
+        scopes = [*clusters, LISTENER, "region:logs", "region:target-groups", "region:capacity-providers"]
         left += [f"claim {name}" for scope in scopes for name in self.sandbox.store.claims.in_cluster(scope)]
         self._require(not left, "a last teardown leaves nothing", left)
         self.raise_first()
@@ -94,16 +100,21 @@ class Watch:
 
     def _after(self, call):
         self._kinds.note_call(call)
-        if call.error or call.caller == "client":
+        if call.error:
+            return
+        if call.caller == "client":
+            self._routes.note_call(call, None)
             return
         key = call.params.get("Key", "") if (call.service, call.operation) == ("s3", "PutObject") else ""
         if key.startswith("results/"):
             self._require_no_secret(call.params["Body"].decode(), key)
         if key.endswith("/result.json"):
             self._check_result(Result.model_validate_json(call.params["Body"]))
-        if key.startswith("stacks/") or (call.service in ("ecs", *APIS) and is_write(call)):
+        if key.startswith("stacks/") or (call.service in ("ecs", routes.API, *APIS) and is_write(call)):
             run = self._current_run()
             self._kinds.note_run(run)
+            self._routes.note_run(run)
+            self._routes.note_call(call, run)
             writers = self._writers[run.stack]
             self._require(run.run_id not in writers[:-1], "one writer", f"{run.run_id} wrote after {writers[-1:]}")
             writers += [] if run.run_id in writers else [run.run_id]
@@ -116,6 +127,10 @@ class Watch:
         """For a `before` hook that runs after any injected delay."""
         if call.service in APIS and is_write(call):
             self._kinds.check_write(call, self._current_run())
+        if call.service == routes.API and is_write(call):
+            self._routes.check_write(call, self._current_run())
+        if call.operation == "PutClusterCapacityProviders" and is_write(call):
+            self._check_detached(call.params, self._current_run())
         if call.service != "ecs" or not is_write(call) or (target := self._target(call.params)) is None:
             return
         run = self._current_run()
@@ -126,8 +141,18 @@ class Watch:
         is_disowning = call.operation == "UntagResource" and owner_of(target) is None
         self._require(owner_of(target) == run.stack or is_taken or is_create or is_disowning, "nothing foreign", detail)
 
+    def _check_detached(self, params, run):
+        """No request that is watched lists its cluster's providers, so a run may detach only the stack's own."""
+        existing = providers.existing(self.sandbox)
+        detached = set(providers.attached(self.sandbox, params["cluster"])) - set(params["capacityProviders"])
+        foreign = [name for name in detached if name in existing and owner_of(existing[name]) != run.stack]
+        self._require(not foreign, "nothing foreign", f"{run.request_id} detaches {foreign}")
+
     def _target(self, params):
         arn = params.get("resourceArn") or params.get("serviceDeploymentArn") or ""
+        if ":capacity-provider/" in arn or params.keys() & {"capacityProvider", "autoScalingGroupProvider"}:
+            name = arn or params.get("capacityProvider") or params["name"]
+            return providers.existing(self.sandbox).get(name.rpartition("/")[2])
         if "task" in params:
             task = next(each for each in self.sandbox.ecs.tasks() if each["taskArn"] == params["task"])
             return {"tags": [{"key": "ebbtide:stack", "value": task["startedBy"].rpartition("/")[2]}]}
@@ -146,6 +171,7 @@ class Watch:
         self._require(result.run_id not in self._results, "one result", f"{result.run_id} was stored twice")
         self._results[result.run_id] = result
         request = self.requests.get(result.request_id, {})
+        self._routes.note_result(result)
         if result.outcome == "ROLLED_BACK":
             self._check_rolled_back(result)
         if result.outcome not in ("SUCCEEDED", "UNCHANGED"):
@@ -157,6 +183,7 @@ class Watch:
             left += [
                 name for name in self.sandbox.ecs.active_clusters() if owner_of(self._cluster(name)) == result.stack
             ]
+            left += [name for name, each in providers.existing(self.sandbox).items() if owner_of(each) == result.stack]
             # ECS may delete a cluster while one of its services still reads DRAINING.
             left = [
                 each for each in left if ":" not in each or each.split("/")[1] in self.sandbox.ecs.active_clusters()
@@ -168,11 +195,17 @@ class Watch:
                 self._check_serving(result, cluster, name, image)
 
     def _check_kinds(self, result):
-        if result.action in ("deploy", "teardown", "disown"):
-            journal = self.sandbox.store.documents.journal(result.run_id)
+        if result.action not in ("deploy", "rollback", "teardown", "disown"):
+            return
+        journal = self.sandbox.store.documents.journal(result.run_id)
+
+        def was_meddled_with(name):
+            return len(self._moments(result, journal.cluster, name)) > 1
+
+        self._routes.check_green(result, was_meddled_with)
+        if result.action != "rollback":
             self._kinds.note_run(journal.run)
-            cluster = journal.cluster
-            self._kinds.check_green(result, cluster, lambda name: len(self._moments(result, cluster, name)) > 1)
+            self._kinds.check_green(result, journal.cluster, was_meddled_with)
 
     def _check_order(self, result, request):
         """`sent` holds when each request was first sent."""

@@ -29,16 +29,16 @@ def draw_scaling(random, schedules=(NEW_YEAR,)):
         "memory": random.choice([60, 80]),
         "scheduledActions": [scheduled(random.choice(["peak", "sale"]), random.choice(schedules), **zone)],
         "suspendedState": {"dynamicScalingOutSuspended": random.random() < 0.7},
-        "tags": _draw_tags(random),
+        "tags": draw_tags(random),
     }
     bounds = {"minCapacity": random.choice([1, 2, 2, 3]), "maxCapacity": random.choice([6, 6, 8])}
-    return bounds | _some(random, optional)
+    return bounds | some(random, optional)
 
 
 def draw_groups(random, names):
     def draw(name):
-        optional = {"retentionInDays": random.choice([7, 30]), "tags": _draw_tags(random)}
-        return {"logGroupName": name} | _some(random, optional | {"onTeardown": "delete"})
+        optional = {"retentionInDays": random.choice([7, 30]), "tags": draw_tags(random)}
+        return {"logGroupName": name} | some(random, optional | {"onTeardown": "delete"})
 
     return [draw(name) for name in names if random.random() < 0.7]
 
@@ -89,7 +89,7 @@ def held(sandbox, cluster, prefix):
     for target in sandbox.scaling.targets():
         _, its_cluster, name = target["ResourceId"].split("/")
         if its_cluster == cluster:
-            fields = {key: target[key] for key in TUNED} | _tags(target["Tags"])
+            fields = {key: target[key] for key in TUNED} | tag_fields(target["Tags"])
             for each, policy in sandbox.scaling.policies(cluster, name).items():
                 fields[f"policy {each}"] = {key: policy[key] for key in policy if key.endswith("Configuration")}
             for each, action in sandbox.scaling.actions(cluster, name).items():
@@ -98,18 +98,18 @@ def held(sandbox, cluster, prefix):
     for name in sandbox.log_groups.names():
         if name.startswith(prefix):
             group = sandbox.log_groups.group(name)
-            resources[f"log-group/{name}"] = {"retention": group.get("retentionInDays", 0)} | _tags(group["tags"])
+            resources[f"log-group/{name}"] = {"retention": group.get("retentionInDays", 0)} | tag_fields(group["tags"])
     return {(resource, field): value for resource, fields in resources.items() for field, value in fields.items()}
 
 
-def _tags(tags):
+def tag_fields(tags):
     others = {f"tag {key}": value for key, value in tags.items() if key not in _OWNER_TAGS}
     return others | {"owner's tags": len(tags) - len(others)}
 
 
-def _draw_tags(random):
+def draw_tags(random):
     return {random.choice(["team", "tier"]): random.choice(["a", "b"])}
 
 
-def _some(random, optional):
+def some(random, optional):
     return {key: value for key, value in optional.items() if random.random() < 0.5}

@@ -3,11 +3,14 @@
 Otherwise the plan refused B, or named each field that stays. A plan that passes is not then refused by ECS.
 """
 
+import json
 from collections import Counter
 from random import Random
 
 from tests.driver import codes
+from tests.simulation import providers
 from tests.simulation.holdings import (
+    LISTENERS,
     account,
     differences,
     holdings,
@@ -16,6 +19,7 @@ from tests.simulation.holdings import (
     with_options,
     without_leftovers,
     without_scalers_counts,
+    without_second_groups,
 )
 from tests.simulation.invariants import Violation
 
@@ -42,13 +46,17 @@ def check(seed):
 
         sandbox.given(_elsewhere(second))
         alone = holdings(sandbox, "fresh")
-        found = without_leftovers(differences(alone, after_both), alone, plan.warnings)
+        found = without_leftovers(without_second_groups(differences(alone, after_both), first), alone, plan.warnings)
         if found := unnamed(without_scalers_counts(found, first, second), plan.warnings):
             raise Violation(NAME, f"(alone, after the first request) {found}")
         return Counter([result.outcome.value])
 
 
 def _elsewhere(request):
+    text = json.dumps(request).replace(LISTENERS["shop"], LISTENERS["fresh"])
+    for name in providers.NAMES:
+        text = text.replace(f"shop-{name}", f"fresh-{name}")
+    request = json.loads(text)
     moved = request | {"stack": "fresh", "cluster": request["cluster"] | {"clusterName": "fresh"}}
     groups = request.get("logGroups", [])
     renamed = [each | {"logGroupName": each["logGroupName"].replace("/shop/", "/fresh/")} for each in groups]

@@ -6,9 +6,10 @@ from random import Random
 
 from ebbtide.model.result import Result
 from tests.driver import Driver
+from tests.simulation import providers, routes
 from tests.simulation.invariants import Violation
 from tests.simulation.kinds import TRACKING
-from tests.stacks import definition, service, stack
+from tests.stacks import LISTENER, definition, service, stack
 
 SERVICES = ("web", "worker")
 ACTIONS = 11
@@ -70,10 +71,15 @@ def check(seed):
     targets = Random(f"kinds {seed}") if seed % 2 else None
     with Driver({"callSeconds": random.choice([0, 0.02]), "coldStartSeconds": random.choice([0, 1])}) as sandbox:
         history = []
+        sandbox.balancers.make_up_listener(LISTENER)
+        providers.add_groups(sandbox, "shop")
+        watch = sandbox.balancers.watch(LISTENER, routes.host_of("web"))
         sandbox.intercept(after=lambda call: _note_ending(sandbox, history, call))
         sandbox.deliveries.messages(delay=random.choice([0, 0, 12]))
         for index in range(ACTIONS):
             request, tags = _next_request(random, targets, is_first=index == 0)
+            if routes.are_drawn(seed) and "services" in request:
+                request = _with_route_and_provider(request)
             history.append(Sent(sandbox.now + 0.002, request, tags))
             sandbox.send(request | {"requestId": str(index)})
             gap = random.choice([0.5, 3, 10, 27, None, None, None])
@@ -85,6 +91,8 @@ def check(seed):
         assert sandbox.until(lambda: all(each.outcome for each in history), 7200)
     try:
         _compare(history)
+        if watch.outages:
+            raise Violation("a route keeps answering", watch.outages)
     except Violation as violation:
         for each in history:
             asked = f"{each.at % 10_000:.1f} {each.tags or 'rollback'} {each.request['options']}"
@@ -112,6 +120,15 @@ def _next_request(random, targets, *, is_first):
     return stack(options=options, taskDefinitions=definitions, services=services), tags
 
 
+def _with_route_and_provider(request):
+    """They are the same in every release, since the model tells releases apart by images and scaling."""
+    random = Random(0)
+    web, worker = request["services"]
+    return providers.with_providers(
+        random, request | {"services": [routes.with_route(random, web), worker]}, ["shop-spot"]
+    )
+
+
 def _note_ending(sandbox, history, call):
     if call.operation != "PutObject" or call.error or not call.params["Key"].endswith("/result.json"):
         return
@@ -124,6 +141,9 @@ def _note_ending(sandbox, history, call):
         )
         sent.held[name] = described["taskDefinition"]["containerDefinitions"][0]["image"].rpartition(":")[2]
         sent.serving[name] = "+".join(sorted(image.rpartition(":")[2] for image in sandbox.images(name)))
+        answer = sandbox.balancers.answer(LISTENER, routes.host_of(name))
+        if answer.status != 404 and answer.revisions != {sandbox.service(name)["taskDefinition"].rpartition("/")[2]}:
+            sent.serving[name] += f", but its route gives {answer}"
         if policy := sandbox.scaling.policies("shop", name).get("cpu"):
             target = f"@{policy[TRACKING]['TargetValue']:.0f}"
             sent.held[name] += target

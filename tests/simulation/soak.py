@@ -26,6 +26,7 @@ def main():
     parser.add_argument("--oracle", choices=ORACLES, action="append", help="only this one; with --seed, replay it")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--no-sweep", action="store_true")
+    parser.add_argument("--sweep", default="", metavar="PREFIX", help="only the situations whose names begin so")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--seed", type=int, help="replay this history")
     arguments = parser.parse_args()
@@ -33,7 +34,8 @@ def main():
         return print(dict(ORACLES[arguments.oracle[0]](arguments.seed))) if arguments.oracle else replay(arguments.seed)
 
     started = time.monotonic()
-    crashes = [] if arguments.no_sweep else [(job, *point) for job in JOBS for point in crash_points(job)]
+    jobs = [] if arguments.no_sweep else [job for job in JOBS if job.startswith(arguments.sweep)]
+    crashes = [(job, *point) for job in jobs for point in crash_points(job)]
     seeds = range(arguments.first, arguments.first + arguments.histories)
     trials = [(check_crash, point) for point in crashes] + [(simulate, (seed,)) for seed in seeds]
     oracles = arguments.oracle or list(ORACLES)

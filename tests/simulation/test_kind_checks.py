@@ -107,7 +107,7 @@ def test_the_sweep_catches_a_replacement_that_loses_the_tuning(monkeypatch):
     monkeypatch.setattr(scaling, "put", lambda at, name, new, found: put(at, name, new | {"minCapacity": 2}, found))
     monkeypatch.setattr(crash_sweep, "_undisturbed", crash_sweep._undisturbed.__wrapped__)
 
-    with pytest.raises(Violation, match="scaling and groups are restored"):
+    with pytest.raises(Violation, match="what the stack owns is restored"):
         crash_sweep.crash_points("kinds-replacement")
 
 

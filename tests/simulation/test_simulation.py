@@ -6,13 +6,13 @@ import pytest
 
 from ebbtide.decisions import live, ownership, verdict
 from ebbtide.runtime.run import Run
-from tests.simulation.crash_sweep import JOBS, KIND_JOBS, check_crash, crash_points
+from tests.simulation.crash_sweep import JOBS, KIND_JOBS, PROVIDER_JOBS, ROUTE_JOBS, check_crash, crash_points
 from tests.simulation.histories import History, simulate
 from tests.simulation.invariants import Violation
 from tests.simulation.kinds import APIS
 
 
-@pytest.mark.parametrize("job", [job for job in JOBS if job not in KIND_JOBS])
+@pytest.mark.parametrize("job", [job for job in JOBS if job not in KIND_JOBS | ROUTE_JOBS | PROVIDER_JOBS])
 def test_a_crash_at_a_write_changes_neither_the_outcome_nor_ecs(job):
     for point in Random(job).sample(crash_points(job), 3):
         check_crash(job, *point)
@@ -21,6 +21,11 @@ def test_a_crash_at_a_write_changes_neither_the_outcome_nor_ecs(job):
 @pytest.mark.parametrize("job", KIND_JOBS)
 def test_a_crash_at_a_write_to_scaling_or_a_log_group_changes_nothing(job):
     check_crash(job, *Random(job).choice(crash_points(job, APIS)))
+
+
+@pytest.mark.parametrize("job", ROUTE_JOBS | PROVIDER_JOBS)
+def test_a_crash_at_a_write_to_a_route_or_a_provider_changes_nothing(job):
+    check_crash(job, *Random(job).choice(crash_points(job, ["elbv2" if job in ROUTE_JOBS else "ecs"])))
 
 
 @pytest.mark.parametrize("seed", [*range(7), 155])
