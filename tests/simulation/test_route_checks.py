@@ -52,7 +52,7 @@ def take_everything(patch):
 
 
 def forget_to_delete(patch):
-    patch.setattr(removing, "plan_removals", lambda *_: ([], [], []))
+    patch.setattr(removing, "_remove", lambda *_: 0)
 
 
 FAULTS = [
@@ -115,7 +115,7 @@ def keep_what_is_no_longer_named(patch):
     ("fault", "check", "seed", "message"),
     [
         (undo_nothing, exact_undo.check_failure, 4, "undo is exact.*route/"),
-        (keep_what_is_no_longer_named, path_independence.check, 4, "the path does not matter.*capacity-provider/"),
+        (keep_what_is_no_longer_named, path_independence.check, 13, "the path does not matter.*capacity-provider/"),
     ],
 )
 def test_the_oracles_catch(monkeypatch, fault, check, seed, message):
