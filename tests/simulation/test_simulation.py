@@ -23,7 +23,18 @@ def test_a_crash_at_a_write_to_scaling_or_a_log_group_changes_nothing(job):
     check_crash(job, *Random(job).choice(crash_points(job, APIS)))
 
 
-@pytest.mark.parametrize("job", ROUTE_JOBS | PROVIDER_JOBS)
+@pytest.mark.parametrize(
+    "job",
+    [
+        "route-update",
+        "route-bad-release",
+        "route-blue-green",
+        "route-replacement",
+        "route-teardown",
+        "provider-failing-move",
+        "provider-teardown",
+    ],
+)
 def test_a_crash_at_a_write_to_a_route_or_a_provider_changes_nothing(job):
     check_crash(job, *Random(job).choice(crash_points(job, ["elbv2" if job in ROUTE_JOBS else "ecs"])))
 
