@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ebbtide import client
 from tests.driver import Driver
+from tests.stacks import LISTENER
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/client.md").read_text()
@@ -19,7 +20,8 @@ def test_the_manuals_examples_print_what_it_shows(monkeypatch, tmp_path):
     examples = doctest.DocTestParser().get_doctest(MANUAL, {}, "client.md", "docs/client.md", 0)
     report = []
 
-    with Driver(), monkeypatch.context() as patch:
+    with Driver() as sandbox, monkeypatch.context() as patch:
+        sandbox.balancers.make_up_listener(LISTENER)
         patch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
         ran = doctest.DocTestRunner(verbose=False).run(examples, out=report.append)
 

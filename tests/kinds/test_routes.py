@@ -266,6 +266,17 @@ def test_requests_that_go_to_the_idle_group_are_drift(sandbox):
     assert [each.field for each in sandbox.given(routed(strategy=BLUE_GREEN)).drift] == ["actions"]
     assert answer(sandbox) == {"web:1"}
 
-    sandbox.client("elbv2").modify_rule(RuleArn=rule["RuleArn"], Actions=[forward])
-    sandbox.given(web_stack(options={"prune": True}) | {"services": []})
-    assert groups(sandbox) == {}
+
+def test_a_group_that_another_service_has_joined_is_not_deleted(sandbox):
+    sandbox.given(routed(strategy=BLUE_GREEN))
+    weights = rules(sandbox)[0]["Actions"][0]["ForwardConfig"]["TargetGroups"]
+    [idle] = [each["TargetGroupArn"] for each in weights if not each["Weight"]]
+    ecs = sandbox.client("ecs")
+    ecs.create_cluster(clusterName="theirs")
+    entry = {"targetGroupArn": idle, "containerName": "app", "containerPort": 80}
+    ecs.create_service(cluster="theirs", **service("theirs", taskDefinition="web", loadBalancers=[entry]))
+
+    result = sandbox.teardown()
+
+    assert (result.outcome, len(groups(sandbox))) == ("BLOCKED", 2)
+    assert "still has healthy targets" in result.problems[0].evidence

@@ -113,6 +113,7 @@ def _remove(run: Run, removal: Removal) -> int:
     found = records.describe(run, resource)
     is_planned = removal.change in run.journal.changes or removal.deleted_at
     if found is None:
+        removal.deleted_at = removal.deleted_at or run.now
         if is_planned and not removal.keeps:  # It has gone with its service, or by a call whose reply was lost.
             _note_deleted(run, resource)
         else:
