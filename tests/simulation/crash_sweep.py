@@ -107,7 +107,11 @@ _ROUTED = routed(hosts=[HOST, "old.example.com"], targetGroup={"healthCheckPath"
 _REROUTED = {
     "hosts": [HOST, "new.example.com"],
     "priority": 5,
-    "targetGroup": {"healthCheckPath": "/health", "attributes": {"stickiness.enabled": "true"}, "tags": {"tier": "b"}},
+    "targetGroup": {
+        "healthCheckPath": "/health",
+        "attributes": {"slow_start.duration_seconds": 30},
+        "tags": {"tier": "b"},
+    },
 }
 _REPLACING = routed("v2", options={"allowReplace": True}, priority=5, targetGroup={"protocolVersion": "HTTP2"})
 _SWAPPING = routed(strategy=BLUE_GREEN)

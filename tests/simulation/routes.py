@@ -35,7 +35,7 @@ def swaps(entry):
 
 def with_route(random, entry, stack="shop"):
     host = host_of(entry["serviceName"], stack)
-    attributes = {groups.DELAY: random.choice([5, 30]), "stickiness.enabled": random.choice(["true", "false"])}
+    attributes = {groups.DELAY: random.choice([5, 30]), "slow_start.duration_seconds": random.choice([0, 30])}
     group = {
         "healthCheckPath": random.choice(["/health", "/up"]),
         "healthCheckIntervalSeconds": random.choice([15, 30]),

@@ -40,7 +40,7 @@ def do_not_wait_for_the_rule(patch):
 
 def delete_under_a_blocked_service(patch):
     patch.setattr(removing, "_must_stay", lambda *_: False)
-    patch.setattr(writing, "_has_targets", lambda *_: False)
+    patch.setattr("ebbtide.aws.neighbours.target_health", lambda *_: [])
 
 
 def block_the_service(sandbox):
