@@ -23,6 +23,14 @@ def run_id_for(execution_arn: str, started_at: float) -> str:
     return f"{stamp}-{digest(execution_arn)[:8]}"
 
 
+_JOB_PREFIX = "job-"
+"""Starts the id of a job's run. The bucket's rule for expiry goes by it."""
+
+
+def _is_job(run_id: str) -> bool:
+    return run_id.startswith(_JOB_PREFIX)
+
+
 def check_not_cancelled(run: RunRecord, head: StackHead) -> None:
     if run.requested_at < head.cancel_before:
         evidence = "A cancel request was sent after this one."

@@ -29,6 +29,10 @@ class RunRecord(Record):
     requested_at: float
     started_at: float
     reason: str | None = None
+    labels: dict[str, str] = {}
+    sent_by: str | None = None
+    task: str | None = None
+    """For a job: the name of its task, unless the request gave a whole entry."""
     takes_lock: bool = False
     is_dry_run: bool = False
     joins: str | None = None
@@ -43,6 +47,18 @@ class RunRecord(Record):
     @property
     def result_id(self) -> str:
         return self.joins or self.run_id
+
+
+class _JobRecord(Record):
+    """The latest job of one of a stack's named tasks."""
+
+    task: str
+    run_id: str
+    task_arns: list[str] = []
+    outcome: Outcome | None = None
+    """None while that job is open."""
+    finished_at: float | None = None
+    last_success_at: float | None = None
 
 
 class RequestUse(Record):
@@ -197,6 +213,17 @@ class Release(_Stored):
     """The run that made it current, if later ones have only repeated it."""
     deployments: dict[str, str] = {}
     """The id of each service's deployment, by which ECS knows the image digests that it ran."""
+    origin_run_id: str | None = None
+    """If a rollback has returned to it: the run that had first deployed it."""
+    references: dict[str, str] = {}
+    """The ARN behind each name of a task definition that its one-off tasks use or watch."""
+    jobs: dict[str, str] = {}
+    """A digest of each task that no deploy runs."""
+
+    @property
+    def deployed_by(self) -> str:
+        """Return the id of the run whose result says who sent this release, and when."""
+        return self.origin_run_id or self.first_run_id or self.run_id
 
 
 class Attempt(_Stored):

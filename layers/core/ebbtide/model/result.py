@@ -70,6 +70,8 @@ class Serving(Document):
     images: dict[str, str] = {}
     running: int = 0
     desired: int = 0
+    digests: dict[str, str] = {}
+    """By container, the digest that ECS resolved its image to. It has none before a task has run."""
     url: str | None = None
     """Where its route answers."""
 
@@ -91,6 +93,13 @@ class Result(Document):
     execution_arn: str
     outcome: Outcome
     reason: str | None = None
+    labels: dict[str, str] = {}
+    sent_by: str | None = None
+    """The sender as SQS names it: a user's unique id, or a role's and the name of its session."""
+    account: str | None = None
+    region: str | None = None
+    returns_to: str | None = None
+    """For a rollback: the run that first deployed the release that it returns to."""
     started_at: datetime
     finished_at: datetime
     changes: list[Change] = []
@@ -109,6 +118,14 @@ class Moment(Document):
     text: str
 
 
+class _SeenTask(Document):
+    """A task that a run started, or saw fail. ECS forgets a task an hour after it stops, and its logs last longer."""
+
+    resource: str
+    arn: str
+    task_definition: str
+
+
 class Timeline(Document):
     """What a run has done and seen so far, oldest first."""
 
@@ -116,3 +133,6 @@ class Timeline(Document):
     moments: list[Moment] = []
     dropped: int = 0
     """How many early moments were let go to bound the size; a reader's position counts them too."""
+    tasks: list[_SeenTask] = []
+    deployments: dict[str, list[str]] = {}
+    """By service, the ids of the deployments that the run started. A task's `startedBy` is its deployment's id."""

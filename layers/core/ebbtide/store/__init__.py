@@ -1,5 +1,6 @@
 """DynamoDB and S3: locks, ownership, runs and documents."""
 
+from ebbtide.store._jobs import _Jobs
 from ebbtide.store._sleepers import _Sleepers
 from ebbtide.store.claims import Claims
 from ebbtide.store.documents import Documents
@@ -14,5 +15,6 @@ class Store:
         self.stacks = Stacks(table)
         self.runs = Runs(table)
         self.sleepers = _Sleepers(table)
+        self.jobs = _Jobs(table)
         self.claims = Claims(table)
         self.documents = Documents(bucket_name)

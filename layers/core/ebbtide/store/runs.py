@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+from ebbtide.decisions.order import _is_job
 from ebbtide.model.records import RequestUse, RunRecord
 from ebbtide.store.table import Key, Table
 
 # Step Functions frees an execution's name after 90 days, and a name is the default request id.
 NAME_DAYS = 89
 HISTORY_DAYS = 400
+_JOB_DAYS = 30
 
 
 class Runs:
@@ -30,18 +32,18 @@ class Runs:
         """Record a use of the run's request id, and return its first use, which may be this one."""
         key = (f"stack#{run.stack}", f"request#{run.request_id}")
         use = RequestUse(run_id=run.run_id, digest=digest)
-        if self._table.put(key, use, days=NAME_DAYS, only_new=True):
+        if self._table.put(key, use, days=min(NAME_DAYS, _days(run) - 1), only_new=True):
             return use
         return RequestUse.model_validate(self._table.get(key) or use)
 
     def open(self, run: RunRecord) -> None:
         self._table.put(_ticket(run), run)
         if run.stack:
-            self._table.put((f"stack#{run.stack}", f"run#{run.run_id}"), run, days=HISTORY_DAYS, only_new=True)
+            self._table.put(_key(run.stack, run.run_id), run, days=_days(run), only_new=True)
 
     def close(self, run: RunRecord) -> None:
         if run.stack and not self.is_finished(run.stack, run.run_id):
-            self._table.put((f"stack#{run.stack}", f"run#{run.run_id}"), run, days=HISTORY_DAYS)
+            self._table.put(_key(run.stack, run.run_id), run, days=_days(run))
         self._table.delete(_ticket(run))
 
     def open_runs(self, stack: str | None = None) -> list[RunRecord]:
@@ -49,7 +51,7 @@ class Runs:
         return [RunRecord.model_validate(item) for item in self._table.query("open", f"{stack}#" if stack else "")]
 
     def get(self, stack: str, run_id: str) -> RunRecord | None:
-        return self._get((f"stack#{stack}", f"run#{run_id}"))
+        return self._get(_key(stack, run_id))
 
     def is_finished(self, stack: str, run_id: str) -> bool:
         run = self.get(stack, run_id)
@@ -62,9 +64,21 @@ class Runs:
         """Yield the stack's runs, newest first."""
         return map(RunRecord.model_validate, self._table.query(f"stack#{stack}", "run#", newest_first=True))
 
+    def jobs(self, stack: str) -> Iterator[RunRecord]:
+        """Yield the stack's jobs, newest first. They are not in its history, which one a minute would bury."""
+        return map(RunRecord.model_validate, self._table.query(f"stack#{stack}", "job#", newest_first=True))
+
     def _get(self, key: Key) -> RunRecord | None:
         item = self._table.get(key)
         return RunRecord.model_validate(item) if item else None
+
+
+def _key(stack: str, run_id: str) -> Key:
+    return f"stack#{stack}", f"{'job' if _is_job(run_id) else 'run'}#{run_id}"
+
+
+def _days(run: RunRecord) -> int:
+    return _JOB_DAYS if _is_job(run.run_id) else HISTORY_DAYS
 
 
 def _ticket(run: RunRecord) -> Key:
