@@ -53,7 +53,8 @@ def check_rollback(seed):
         result = sandbox.act("rollback")
         if "ReplaceNotAllowed" in codes(result.problems):
             result = sandbox.act("rollback", allowReplace=True)
-        if "ScalingConflict" in codes(result.problems):  # A service returns to being a DAEMON.
+        # A service returns to being a DAEMON, or to a network mode that a route added since does not fit.
+        if {"ScalingConflict", "RouteConflict"} & {*codes(result.problems)}:
             result = sandbox.act("rollback", allowReplace=True, prune=True)
         if result.outcome != "SUCCEEDED":
             raise Violation(NAME, f"the rollback ended {result.outcome}: {result.problems}")
