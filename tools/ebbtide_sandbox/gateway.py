@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
+from ebbtide_sandbox import _senders
 from ebbtide_sandbox.calls import AwsFault, Call, Json, Kill, LostReply
 from ebbtide_sandbox.functions import Container
 from ebbtide_sandbox.iam.authorizer import Authorizer, Principal
@@ -79,11 +80,15 @@ class Gateway:
         try:
             self._authorizer.authorize(principal, call)
             if service := self.services.get(request.service):
-                document = service(request.operation, json.loads(request.body or b"{}"))
+                params = json.loads(request.body or b"{}")
+                if request.protocol == "rest-json":
+                    params = request.params | params  # Some travel in the path and the query.
+                document = service(request.operation, params)
                 if document is not None:
                     self._authorizer.observe(call, document)
                     return json_reply(document)
-            reply = self._moto.ask(request)
+            with _senders.sending_as(_senders.id_of(principal)) if request.service == "sqs" else nullcontext():
+                reply = self._moto.ask(request)
             if reply.status == 404:
                 self._authorizer.authorize_not_found(principal, call)
         except AwsFault as fault:

@@ -12,12 +12,14 @@ import time_machine
 from ebbtide_sandbox import backends, interception, process, stacks
 from ebbtide_sandbox._balancers.api import Balancers
 from ebbtide_sandbox._log_groups import LogGroups
+from ebbtide_sandbox._schedules.api import Schedules
 from ebbtide_sandbox.calls import CLIENT, Json, SandboxError
 from ebbtide_sandbox.deliveries import Deliveries
 from ebbtide_sandbox.ecs_world import EcsWorld
 from ebbtide_sandbox.functions import Functions
 from ebbtide_sandbox.gateway import Gateway, Interceptor
 from ebbtide_sandbox.iam._balancer_needs import balancer_needs
+from ebbtide_sandbox.iam._schedule_needs import schedule_needs
 from ebbtide_sandbox.iam.authorizer import Authorizer, Principal
 from ebbtide_sandbox.iam.logs_needs import logs_needs
 from ebbtide_sandbox.iam.policy import read_policy
@@ -124,6 +126,9 @@ class Sandbox:
         self.balancers = Balancers(world.balancing)
         self._balancing = world.balancing
         authorizer.needs["elbv2"] = balancer_needs
+        self.schedules = Schedules(scheduler, self._random("schedules"), authorizer, bus.undelivered)
+        gateway.services["scheduler"] = self.schedules.call
+        authorizer.needs["scheduler"] = schedule_needs
         gateway.after_moto = {"events": bus.follow_schedules, "lambda": queues.wake_all}
 
         self.outputs = dict(stack.outputs)

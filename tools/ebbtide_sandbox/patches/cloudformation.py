@@ -26,7 +26,7 @@ class InertResource:
 
     @classmethod
     def create_from_cloudformation_json(cls, name: str, resource: Json, *_: Any, **__: Any) -> "InertResource":
-        properties = resource["Properties"]
+        properties = resource.get("Properties", {})
         if resource["Type"] == "AWS::SQS::QueuePolicy":
             for url in properties["Queues"]:
                 backend("sqs").get_queue(url.rpartition("/")[2]).policy = json.dumps(properties["PolicyDocument"])
@@ -38,6 +38,12 @@ class InertResource:
             subscription.attributes["RawMessageDelivery"] = str(properties.get("RawMessageDelivery", False)).lower()
         elif resource["Type"] == "AWS::CloudWatch::Alarm":
             name = _create_alarm(properties.get("AlarmName", name), properties)
+        elif resource["Type"] == "AWS::Scheduler::ScheduleGroup":
+            name = (
+                backend("scheduler")
+                .create_schedule_group(properties.get("Name", name), properties.get("Tags", []))
+                .name
+            )
         return cls(name, resource["Type"])
 
     @classmethod
@@ -45,7 +51,7 @@ class InertResource:
         return True
 
     def get_cfn_attribute(self, _: str) -> str:
-        kind = "alarm:" if self._service == "cloudwatch" else ""
+        kind = {"cloudwatch": "alarm:", "scheduler": "schedule-group/"}.get(self._service, "")
         return f"arn:aws:{self._service}:{REGION}:{ACCOUNT}:{kind}{self.physical_resource_id}"
 
     def is_created(self) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 from moto.core.exceptions import ServiceException
 from werkzeug.exceptions import HTTPException
 
+from ebbtide_sandbox import _senders
 from ebbtide_sandbox.backends import backend
 from ebbtide_sandbox.calls import ACCOUNT, REGION, AwsFault, Json
 from ebbtide_sandbox.deliveries import Deliveries
@@ -134,7 +135,8 @@ class Bus:
             queue = backend("sqs").get_queue(arn.rpartition(":")[2])
             require("sqs:SendMessage", queue.policy)
             group = target.get("SqsParameters", {}).get("MessageGroupId")
-            backend("sqs").send_message(queue.name, text, group_id=group)
+            with _senders.sending_as(_senders.EVENTBRIDGE):
+                backend("sqs").send_message(queue.name, text, group_id=group)
         elif service == "sns":
             require("sns:Publish", backend("sns").get_topic(arn).policy)
             backend("sns").publish(text, arn)

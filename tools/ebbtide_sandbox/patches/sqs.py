@@ -7,6 +7,7 @@ from typing import Any
 
 from moto.sqs.models import Queue, SQSBackend
 
+from ebbtide_sandbox import _senders
 from ebbtide_sandbox._lambda_service import THROTTLED
 from ebbtide_sandbox.backends import backend
 from ebbtide_sandbox.calls import REGION, Json
@@ -31,6 +32,8 @@ class Queues:
         def add(original: Any, queue: Any, message: Any) -> None:
             mappings, queue.lambda_event_source_mappings = queue.lambda_event_source_mappings, {}
             dead_letter = message.approximate_receive_count > 0
+            if not dead_letter:
+                message.sender_id = _senders.current.get() or message.sender_id
             for delay in [0] if dead_letter else self._deliveries.message_delays():
                 delivered = copy.deepcopy(message)
                 if delay:
