@@ -5,6 +5,7 @@ import pytest
 from botocore.exceptions import ClientError
 
 from ebbtide_sandbox import Sandbox
+from ebbtide_sandbox.http_requests import describe
 
 TEMPLATE = """
 Resources:
@@ -138,6 +139,13 @@ def test_a_delivery_that_the_role_may_not_make_is_a_dead_letter(sandbox):
     assert received(sandbox, "closed") == []
     [letter] = received(sandbox, "dead")
     assert letter["MessageAttributes"]["ERROR_CODE"]["StringValue"] == "AccessDenied"
+
+
+def test_a_served_call_finds_the_group_in_the_query(sandbox):
+    put(sandbox)
+    headers = {"Authorization": "AWS4-HMAC-SHA256 Credential=sandbox/20260105/us-east-1/scheduler/aws4_request"}
+    reply = sandbox.gateway.handle(describe("DELETE", "/schedules/nightly?groupName=ebbtide", headers, b""))
+    assert (reply.status, sandbox.schedules.all()) == (200, {})
 
 
 def test_refusals(sandbox):

@@ -38,6 +38,10 @@ def describe(method: str, target: str, headers: dict[str, str], body: bytes) -> 
     model = _model(service)
     if operation not in model.operation_names or protocol not in model.metadata.get("protocols", [model.protocol]):
         raise AwsFault("UnknownOperationException", f"{service} has no {protocol} operation {operation!r}.")
+    if service == "scheduler":  # Its model and IAM read the members by boto3's names.
+        members = model.operation_model(operation).input_shape.members
+        names = {member.serialization.get("name"): name for name, member in members.items()}
+        params = {names.get(key, key): value for key, value in params.items()} | _json_object(body)
     host = f"{model.endpoint_prefix}.{REGION}.amazonaws.com"
     return Request(service, operation, protocol, params, method, host, target, headers, body)
 

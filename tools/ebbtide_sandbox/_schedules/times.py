@@ -17,7 +17,7 @@ def first(schedule: Json, now: float) -> float | None:
 
 def following(schedule: Json, after: float) -> float | None:
     expression, zone = schedule["ScheduleExpression"], schedule["ScheduleExpressionTimezone"]
-    start = schedule.get("StartDate", schedule["LastModificationDate"])
+    start: float = schedule["StartDate" if "StartDate" in schedule else "LastModificationDate"]
     next_time = schedules.read(expression, zone, start)
     if expression.startswith("at("):
         return next_time(after)  # A single firing ignores both dates.
