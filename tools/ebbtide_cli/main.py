@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from ebbtide_cli import demo, deploying, doctor, history, importing, operating, sandboxing, status
+from ebbtide_cli._releases import releases
 from ebbtide_cli._streams import forgiving_streams
 
 
@@ -33,6 +34,7 @@ class _Commands(click.Group):
         operating.disown,
         status.status,
         history.history,
+        releases,
         importing.import_,
         doctor.doctor,
         deploying.schema,

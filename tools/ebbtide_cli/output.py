@@ -4,7 +4,7 @@ import json
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -82,6 +82,12 @@ def duration(seconds: float) -> str:
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60} min"
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def _images(by_container: Mapping[str, str]) -> str:
+    """Images without their registry and path, so that they fit a column."""
+    names = (re.sub(r"(@sha256:\w{12})\w+", r"\1", image.rpartition("/")[2]) for image in by_container.values())
+    return ", ".join(dict.fromkeys(names))
 
 
 def _is_line(renderable: RenderableType) -> bool:

@@ -1,8 +1,10 @@
 """A run's progress on stderr: a live table in a terminal, a line for each change elsewhere."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC
+from functools import cached_property
 from shlex import quote
 
 from rich.live import Live
@@ -19,15 +21,33 @@ def moment_line(moment: Moment) -> Text:
     return output.line((_clock(moment), "dim"), "  ", (moment.resource, "bold"), f"  {moment.text}")
 
 
+class _News:
+    """Tells a moment from one that says the same of its resource again, if only about another task."""
+
+    def __init__(self) -> None:
+        self._said: dict[str, str] = {}
+
+    def is_news(self, moment: Moment) -> bool:
+        gist = re.sub(r"(?<=Task )[0-9a-f]{32}| \[\d+ times\]", "", moment.text)
+        before = self._said.get(moment.resource)
+        self._said[moment.resource] = gist
+        return gist != before
+
+
 class Lines(Watcher):
     run_id: str | None = None
+
+    @cached_property
+    def _news(self) -> _News:
+        return _News()
 
     def started(self, run_id: str) -> None:
         self.run_id = run_id
         output.note((f"Run {run_id}", "dim"))
 
     def saw(self, moment: Moment) -> None:
-        output.show(moment_line(moment), stderr=True)
+        if self._news.is_news(moment):
+            output.show(moment_line(moment), stderr=True)
 
 
 class LiveTable(Lines):

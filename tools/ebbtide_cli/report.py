@@ -4,13 +4,15 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from rich.text import Text
 
 from ebbtide.model._codes import Code
 from ebbtide.model.request import STACK_NAME
-from ebbtide.model.result import Change, Drift, Outcome, Problem, Result
+from ebbtide.model.result import Change, Drift, Outcome, Problem, Result, Serving
+from ebbtide_cli import _senders
 from ebbtide_cli.output import duration, fenced, line, moment_in_time
 
 _MARKS = {
@@ -22,6 +24,7 @@ _MARKS = {
     "disown": ("-", "cyan"),
     "run": (">", "blue"),
 }
+_FEW_SERVICES = 3
 _COMMENT_CHARACTERS = 60_000  # GitHub refuses a comment above 65,536.
 
 
@@ -33,20 +36,45 @@ def outcome_style(outcome: Outcome | None) -> str:
     return "bold yellow" if outcome in (Outcome.SUPERSEDED, Outcome.CANCELLED) else "bold red"
 
 
-def result_lines(result: Result) -> Iterator[Text]:
+def result_lines(result: Result, *, with_values: bool = False) -> Iterator[Text]:
     """The verdict comes last, where the eye lands, unless it is about a stack that may be the wrong one."""
+    for _, same in groupby(_lines(result, with_values=with_values), key=lambda each: each.plain):
+        first, *repeats = same
+        yield first + line((f" [{len(repeats) + 1} times]", "dim")) if repeats else first
+
+
+def _lines(result: Result, *, with_values: bool) -> Iterator[Text]:
     is_plan = result.outcome == Outcome.PLANNED
+    if result.returns_to:
+        yield line(f"Target: the release of run {result.returns_to}")
     for change in result.changes:
-        yield from _change_lines(change, with_values=is_plan)
-    if is_plan:
-        yield from (line((f"= unchanged {resource}", "dim")) for resource in result.unchanged)
+        yield from _change_lines(change, with_values=with_values or is_plan)
+    if is_plan and result.unchanged:
+        yield line((f"= {len(result.unchanged)} unchanged", "dim"))
     yield from map(drift_line, result.drift)
     for warning in result.warnings:
         if warning.code != Code.UNKNOWN_STACK:
             yield from problem_lines(warning, "Warning: ", "yellow")
     for problem in result.problems:
         yield from problem_lines(problem, "Would block: " if is_plan else "")
-    for each in result.serving:
+    if not is_plan:
+        yield from _serving_lines(result)
+    yield from (line(f"No longer used: {each.type} {each.id}") for each in result.released)
+    if result.expires_at:
+        yield line(f"Expires at {moment_in_time(result.expires_at)}.")
+    yield line((result.outcome, outcome_style(result.outcome)), f": {_summary(result)}")
+    yield from unknown_stack_lines(result)
+
+
+def _serving_lines(result: Result) -> Iterator[Text]:
+    """In a large stack, the services that the run left alone and that are well are a count."""
+    named = {each.resource for each in result.changes} | {each.resource for each in result.problems}
+
+    def is_notable(each: Serving) -> bool:
+        return f"service/{each.service}" in named or each.running != each.desired or bool(each.url)
+
+    shown = [each for each in result.serving if len(result.serving) <= _FEW_SERVICES or is_notable(each)]
+    for each in shown:
         revision = (each.task_definition or "no task definition").rpartition("/")[2]
         images = ", ".join(dict.fromkeys(each.images.values()))
         counts = f"{each.running} of {each.desired} running"
@@ -55,11 +83,8 @@ def result_lines(result: Result) -> Iterator[Text]:
         )
         if each.url:
             yield line("  at ", (each.url, "underline"))
-    yield from (line(f"No longer used: {each.type} {each.id}") for each in result.released)
-    if result.expires_at:
-        yield line(f"Expires at {moment_in_time(result.expires_at)}.")
-    yield line((result.outcome, outcome_style(result.outcome)), f": {_summary(result)}")
-    yield from unknown_stack_lines(result)
+    if others := len(result.serving) - len(shown):
+        yield line(f"Serving: {others} unchanged {'service at its' if others == 1 else 'services at their'} count")
 
 
 def unknown_stack_lines(result: Result) -> Iterator[Text]:
@@ -84,17 +109,19 @@ def drift_line(drift: Drift) -> Text:
 
 
 def as_markdown(result: Result) -> str:
-    *details, verdict = result_lines(result)
+    *details, verdict = result_lines(result, with_values=True)
+    if sender := _senders.in_full(result):
+        details.insert(0, line(f"Sent {sender}"))
     shown: list[Text] = []
     size = 0
     for each in details:
         size += len(each.plain) + 1
         if size > _COMMENT_CHARACTERS:
-            shown.append(line(f"... and {len(details) - len(shown)} more lines; `ebbtide plan` shows them all."))
+            shown.append(line(f"... and {len(details) - len(shown)} more lines; `--json` shows them all."))
             break
         shown.append(each)
     subject = f" for `{result.stack}`" if re.fullmatch(STACK_NAME, result.stack or "") else ""
-    title = "plan" if result.outcome in (Outcome.PLANNED, Outcome.REJECTED) else f"{result.action}: {result.outcome}"
+    title = "plan" if result.outcome == Outcome.PLANNED else f"{result.action}: {result.outcome}"
     urls = "\n".join(f"- `{each.service}`: <{each.url}>" for each in result.serving if each.url)
     return "\n\n".join(filter(None, [f"### Ebbtide {title}{subject}", urls, fenced([*shown, verdict], "diff")]))
 

@@ -1,10 +1,13 @@
 """`ebbtide status`: one stack's services, health and drift, or a list of all stacks."""
 
-import click
+from collections.abc import Iterator
 
-from ebbtide.client import ServiceStatus, StackStatus
+import click
+from rich.text import Text
+
+from ebbtide.client import JobStatus, Outcome, ReleaseSummary, ServiceStatus, StackStatus
 from ebbtide.decisions import live
-from ebbtide_cli import flags, output, report
+from ebbtide_cli import _senders, flags, output, report
 from ebbtide_cli._target import Target
 from ebbtide_cli.command import Command
 
@@ -17,10 +20,10 @@ __all__ = ["ServiceStatus", "StackStatus", "status"]
 @flags._account
 @flags.as_json
 def status(stack: str | None, installation: str, profile: str | None, region: str | None, as_json: bool) -> None:
-    """Show a stack's services, health and drift, or list all stacks."""
+    """Show a stack's release, services, jobs and drift, or list all stacks."""
     client = Target(installation, profile, region).client()
     if stack is None:
-        _show_all(client.stacks(), as_json=as_json)
+        _show_all(client.stacks(brief=not as_json), as_json=as_json)
     else:
         _show_one(client.status(stack), as_json=as_json)
 
@@ -34,7 +37,7 @@ def _show_all(stacks: list[StackStatus], *, as_json: bool) -> None:
             each.stack,
             each.cluster or "",
             each.health,
-            (each.last_outcome or "", report.outcome_style(each.last_outcome)),
+            _last_outcome(each),
             output.moment_in_time(each.expires_at) if each.expires_at else "",
             ", ".join(_notes(each)),
         )
@@ -42,6 +45,12 @@ def _show_all(stacks: list[StackStatus], *, as_json: bool) -> None:
     ]
     headings = ("Stack", "Cluster", "Health", "Last outcome", "Expires", "Notes")
     output.show(output.table(headings, rows) if rows else "There are no stacks.")
+
+
+def _last_outcome(stack: StackStatus) -> output.Piece:
+    if run := stack.last_effective_run:
+        return f"{run.outcome}, then {stack.last_outcome}", report.outcome_style(run.outcome)
+    return stack.last_outcome or "", report.outcome_style(stack.last_outcome)
 
 
 def _notes(stack: StackStatus) -> list[str]:
@@ -55,9 +64,12 @@ def _show_one(stack: StackStatus, *, as_json: bool) -> None:
         return
     where = f" in cluster {stack.cluster}: {stack.health}" if stack.cluster else " holds nothing."
     output.show(output.line((f"stack/{stack.stack}", "bold"), where))
+    if stack.release:
+        output.show(*_release_lines(stack.release))
+    if run := stack.last_effective_run:
+        output.show(_outcome_line("Last outcome", run.outcome, run.run_id))
     if stack.last_outcome:
-        outcome = (stack.last_outcome, report.outcome_style(stack.last_outcome))
-        output.show(output.line("Last outcome: ", outcome, f" (run {stack.last_run_id})"))
+        output.show(_outcome_line("Since then" if run else "Last outcome", stack.last_outcome, stack.last_run_id))
     if stack.running_run_id:
         output.show(f"In progress: run {stack.running_run_id}")
     if stack.frozen:
@@ -70,11 +82,13 @@ def _show_one(stack: StackStatus, *, as_json: bool) -> None:
             each.health,
             f"{each.running} of {each.desired}" + (f", {each.pending} pending" if each.pending else ""),
             _revisions(each),
+            output._images(each.images),
+            output.moment_in_time(each.serving_since) if each.serving_since else "",
         )
         for each in stack.services
     ]
     if rows:
-        output.show(output.table(("Service", "Health", "Running", "Task definition"), rows))
+        output.show(output.table(("Service", "Health", "Running", "Task definition", "Images", "Since"), rows))
     for each in stack.services:
         if each.url:
             output.show(f"service/{each.service} is at {each.url}")
@@ -85,7 +99,31 @@ def _show_one(stack: StackStatus, *, as_json: bool) -> None:
             )
         if each.rollout_state == "FAILED":
             output.show(f"service/{each.service}: its rollout has failed. {each.rollout_state_reason or ''}".strip())
+    if stack.jobs:
+        output.show(output.table(("Job", "Schedule", "Latest", "Last succeeded"), map(_job_row, stack.jobs)))
     output.show(*map(report.drift_line, stack.drift))
+
+
+def _release_lines(release: ReleaseSummary) -> Iterator[str]:
+    verb = "found by adoption" if release.is_found else "deployed"
+    when = f" {output.moment_in_time(release.deployed_at)}" if release.deployed_at else " long ago"
+    yield f"Release: run {release.run_id}, {verb}{when} {_senders.in_full(release)}".strip()
+    if release.rewound:
+        yield f"Rolled back alone: {', '.join(release.rewound)}"
+    if run := release.restored_by:
+        when = output.moment_in_time(run.finished_at or run.started_at)
+        yield f"Rolled back to it {when} {_senders.in_full(run)}".strip()
+
+
+def _outcome_line(label: str, outcome: Outcome | None, run_id: str | None) -> Text:
+    return output.line(f"{label}: ", (outcome or "", report.outcome_style(outcome)), f" (run {run_id})")
+
+
+def _job_row(job: JobStatus) -> tuple[output.Piece, ...]:
+    schedule = " ".join(filter(None, [job.schedule, job.time_zone, "(disabled)" if job.is_disabled else None]))
+    latest = f"{job.last_outcome or 'running'} (run {job.last_run_id})" if job.last_run_id else ""
+    succeeded = output.moment_in_time(job.last_success_at) if job.last_success_at else "never"
+    return job.task, schedule, (latest, report.outcome_style(job.last_outcome)), succeeded
 
 
 def _revisions(service: ServiceStatus) -> str:

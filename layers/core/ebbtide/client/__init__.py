@@ -13,6 +13,8 @@ from ebbtide.client._errors import (
     Unavailable,
 )
 from ebbtide.client._importing import ImportedRequest
+from ebbtide.client._job_status import JobStatus
+from ebbtide.client._releases import ReleaseSummary
 from ebbtide.client._requests import ValidatedRequest
 from ebbtide.client._runs import RunDetails, RunHandle, RunSummary
 from ebbtide.client._status import ServiceStatus, StackStatus
@@ -28,12 +30,14 @@ __all__ = [
     "EbbtideError",
     "ImportedRequest",
     "InvalidRequest",
+    "JobStatus",
     "Moment",
     "NotFound",
     "OperationError",
     "Outcome",
     "OutcomeUnknown",
     "Problem",
+    "ReleaseSummary",
     "Request",
     "Result",
     "RunDetails",

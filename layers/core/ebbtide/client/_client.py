@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from typing import Any
 
 import boto3
@@ -16,8 +15,9 @@ from ebbtide.client._doctor import Check, DoctorReport
 from ebbtide.client._errors import ConfigurationError, OperationError, OutcomeUnknown, plain_errors, refusal
 from ebbtide.client._importing import ImportedRequest
 from ebbtide.client._installation import Installation
+from ebbtide.client._releases import ReleaseSummary, releases_of
 from ebbtide.client._requests import Source, ValidatedRequest
-from ebbtide.client._runs import RunDetails, RunHandle, RunSummary, summary_of
+from ebbtide.client._runs import RunDetails, RunHandle, RunSummary, history_of, summary_of
 from ebbtide.client._status import StackStatus
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
@@ -178,17 +178,27 @@ class Client:
         with self._session():
             return _status.one_stack(self._target(), stack)
 
-    def stacks(self) -> list[StackStatus]:
-        """Return the status of every stack that holds something, is frozen, or has a run in progress."""
-        with self._session():
-            return _status.all_stacks(self._target())
+    def stacks(self, *, brief: bool = False) -> list[StackStatus]:
+        """Return the status of every stack that holds something, is frozen, or has a run in progress.
 
-    def history(self, stack: str, *, limit: int = 20) -> list[RunSummary]:
+        `brief` leaves out the drift that takes calls of its own, such as a route's.
+        """
+        with self._session():
+            return _status.all_stacks(self._target(), brief=brief)
+
+    def history(self, stack: str, *, limit: int = 20, plans: bool = True, jobs: bool = False) -> list[RunSummary]:
         """Return the stack's runs, newest first."""
         _check_name(stack)
         with self._session():
-            records = self._target().store.runs.history(stack)
-            return [summary_of(record) for record in islice(records, limit)]
+            return history_of(self._target().store, stack, limit, plans=plans, jobs=jobs)
+
+    def releases(self, stack: str) -> list[ReleaseSummary]:
+        """Return the current release, and then those before it."""
+        _check_name(stack)
+        with self._session():
+            target = self._target()
+            target.find_stack(stack)
+            return releases_of(target.store, stack)
 
     def describe_run(self, stack: str, run_id: str) -> RunDetails:
         """Return a run's timeline and result as they are now, without waiting."""

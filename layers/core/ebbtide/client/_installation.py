@@ -6,9 +6,10 @@ import uuid
 from ebbtide.aws import workflows
 from ebbtide.aws.calls import call
 from ebbtide.client._errors import NotFound
+from ebbtide.decisions.order import _is_job
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError
-from ebbtide.model.records import RunRecord
+from ebbtide.model.records import RunRecord, StackHead
 from ebbtide.model.request import Request
 from ebbtide.store import Store
 
@@ -60,15 +61,21 @@ class Installation:
         machine = "TeardownStateMachineArn" if request.action == "teardown" else "DeployStateMachineArn"
         return workflows.execution_arn(self.outputs[machine], sent["MessageId"])
 
+    def find_stack(self, stack: str) -> StackHead:
+        head = self.store.stacks.head(stack)
+        if head == StackHead(stack=stack) and not any(self.store.runs.history(stack)):
+            raise NotFound(f"The installation {self.name} knows no stack named {stack}: `ebbtide status` lists them.")
+        return head
+
     def find_run(self, stack: str, run_id: str | None) -> RunRecord:
-        """Return the run of that id, or else the newest open run, or else the last one."""
+        """Return the run of that id, or else the newest open run that is no job, or else the last one."""
         runs = self.store.runs
         if run_id is not None:
             if run := runs.get(stack, run_id):
                 return run
             raise NotFound(f"The stack {stack} has no run {run_id}: `ebbtide history {stack}` lists its runs.")
         # A plan or a freeze may have come and gone since the run that is worth waiting for.
-        still_open = runs.open_runs(stack)
+        still_open = [run for run in runs.open_runs(stack) if not _is_job(run.run_id)]
         if run := still_open[-1] if still_open else next(runs.history(stack), None):
             return run
         raise NotFound(f"The stack {stack} has no run yet.")

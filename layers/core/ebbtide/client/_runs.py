@@ -1,10 +1,13 @@
 """Runs, as a caller sees them."""
 
+import heapq
 from datetime import datetime
+from itertools import islice
 
 from ebbtide.model.base import Document
 from ebbtide.model.records import RunRecord
 from ebbtide.model.result import Outcome, Result, Timeline
+from ebbtide.store import Store
 
 
 class RunHandle(Document):
@@ -28,6 +31,11 @@ class RunSummary(Document):
     """None while the run is open."""
     started_at: datetime
     finished_at: datetime | None
+    labels: dict[str, str] = {}
+    sent_by: str | None = None
+    task: str | None = None
+    """For a job: the name of its task."""
+    is_dry_run: bool = False
 
 
 class RunDetails(Document):
@@ -39,3 +47,10 @@ class RunDetails(Document):
 
 def summary_of(record: RunRecord) -> RunSummary:
     return RunSummary.model_validate(record, from_attributes=True)
+
+
+def history_of(store: Store, stack: str, limit: int, *, plans: bool, jobs: bool) -> list[RunSummary]:
+    sources = [store.runs.history(stack), store.runs.jobs(stack) if jobs else iter(())]
+    records = heapq.merge(*sources, key=lambda record: record.started_at, reverse=True)
+    wanted = (record for record in records if plans or not record.is_dry_run)
+    return [summary_of(record) for record in islice(wanted, limit)]

@@ -1,14 +1,18 @@
 """A stack's status: what the store remembers, next to what ECS runs now."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime
 
 from ebbtide.aws import ecs
 from ebbtide.aws._failures import current_failures
-from ebbtide.client._errors import NotFound
+from ebbtide.aws.calls import batches
 from ebbtide.client._installation import Installation
+from ebbtide.client._job_status import JobStatus, jobs_of
+from ebbtide.client._releases import ReleaseSummary, summarise
+from ebbtide.client._runs import RunSummary, summary_of
+from ebbtide.client._threads import read_all
 from ebbtide.decisions import live
 from ebbtide.decisions._service_health import LONGEST_QUIET_SECONDS
 from ebbtide.decisions.ownership import Owner, is_own_service
@@ -18,11 +22,18 @@ from ebbtide.model._ecs import Service
 from ebbtide.model.base import Document
 from ebbtide.model.errors import Denied
 from ebbtide.model.journal import Failure, Rollout
-from ebbtide.model.records import StackHead
+from ebbtide.model.records import StackHead, StackState
 from ebbtide.model.result import Drift, Outcome
 from ebbtide.resources.simple.inspecting import drift_in
 
 _FOREIGN = "not owned"
+_NEVER_BEGAN = (Outcome.REJECTED, Outcome.SUPERSEDED)
+_SERVICES_A_CALL = 10
+_BURST = 90
+"""ECS allows the account 100 reads of services at once, and running deploys need some."""
+
+_Services = dict[tuple[str | None, str], Service]
+"""By cluster and name."""
 
 
 class ServiceStatus(Document):
@@ -42,6 +53,10 @@ class ServiceStatus(Document):
     rollout_state_reason: str | None = None
     failed_tasks: int = 0
     url: str | None = None
+    serving_since: datetime | None = None
+    """When the deployment with the most running tasks began."""
+    images: dict[str, str] = {}
+    """By container, while the current release's revision serves. A list of stacks leaves them out."""
 
 
 class StackStatus(Document):
@@ -56,28 +71,59 @@ class StackStatus(Document):
     expires_at: datetime | None
     services: list[ServiceStatus]
     drift: list[Drift]
+    last_effective_run: RunSummary | None = None
+    """If the last run was rejected or superseded: the last one that was neither."""
+    release: ReleaseSummary | None = None
+    """The current release. A list of stacks leaves it out, and the jobs too."""
+    jobs: list[JobStatus] = []
 
 
-def all_stacks(target: Installation) -> list[StackStatus]:
+def all_stacks(target: Installation, *, brief: bool = False) -> list[StackStatus]:
     heads = [head for head in target.store.stacks.all() if head.cluster or head.frozen or head.is_locked(time.time())]
-    return [_inspect(target, head) for head in heads]
+    states = read_all(target.store.documents.state, [head.stack for head in heads])
+    found = _describe_services(states, brief=brief)
+    return read_all(lambda pair: _inspect(target, *pair, found, brief=brief), list(zip(heads, states, strict=True)))
 
 
 def one_stack(target: Installation, stack: str) -> StackStatus:
-    head = target.store.stacks.head(stack)
-    if head == StackHead(stack=stack) and not any(target.store.runs.history(stack)):
-        raise NotFound(f"The installation {target.name} knows no stack named {stack}: `ebbtide status` lists them.")
-    return _inspect(target, head)
+    head = target.find_stack(stack)
+    state = target.store.documents.state(stack)
+    status = _inspect(target, head, state, _describe_services([state], brief=False), brief=False)
+    status.jobs = jobs_of(target.store, stack, state, status.drift)
+    if state.releases:
+        status.release = release = summarise(target.store, stack, state, state.releases[-1])
+        for each in status.services:
+            if release.task_definitions.get(each.service) == (each.serving_task_definition or each.task_definition):
+                each.images = release.images.get(each.service, {})
+    return status
 
 
-def _inspect(target: Installation, head: StackHead) -> StackStatus:
-    state = target.store.documents.state(head.stack)
-    found = ecs.describe_services(state.cluster, state.services) if state.cluster else {}
-    with suppress(Denied):  # A policy from an earlier release does not allow it. Those fields then show no drift.
-        ecs.add_service_revisions(found[name] for name in found if live.needs_revision(state.services[name].applied))
+def _describe_services(states: list[StackState], *, brief: bool) -> _Services:
+    """Read the services of all these stacks. Stacks that share a cluster share calls."""
+    names: dict[str, list[str]] = defaultdict(list)
+    for state in states:
+        if state.cluster:
+            names[state.cluster] += state.services
+    calls = [(cluster, batch) for cluster in names for batch in batches(names[cluster], _SERVICES_A_CALL)]
+    replies = read_all(lambda call: ecs.describe_services(*call), calls, burst=_BURST)
+    found: _Services = {}
+    for (cluster, _), reply in zip(calls, replies, strict=True):
+        found |= {(cluster, name): service for name, service in reply.items()}
+    if not brief:
+        with suppress(Denied):  # A policy from an earlier release does not allow it. Those fields then show no drift.
+            ecs.add_service_revisions(
+                found[state.cluster, name]
+                for state in states
+                for name, owned in state.services.items()
+                if (state.cluster, name) in found and live.needs_revision(owned.applied)
+            )
+    return found
+
+
+def _inspect(target: Installation, head: StackHead, state: StackState, found: _Services, *, brief: bool) -> StackStatus:
     services, drift = [], []
     for name, owned in sorted(state.services.items()):
-        service = found.get(name)
+        service = found.get((state.cluster, name))
         if service is None or service["status"] != "ACTIVE":
             services.append(ServiceStatus(service=name, health=live.health(service)))
         elif is_own_service(service, owned, Owner(target.name, head.stack)):
@@ -100,8 +146,14 @@ def _inspect(target: Installation, head: StackHead) -> StackStatus:
         last_outcome=head.last_outcome,
         expires_at=head.expires_at,
         services=services,
-        drift=drift + drift_in(state, Owner(target.name, head.stack)),
+        drift=drift if brief else drift + drift_in(state, Owner(target.name, head.stack)),
+        last_effective_run=_last_effective_run(target, head.stack) if head.last_outcome in _NEVER_BEGAN else None,
     )
+
+
+def _last_effective_run(target: Installation, stack: str) -> RunSummary | None:
+    ended = (run for run in target.store.runs.history(stack) if run.takes_lock and run.outcome)
+    return next((summary_of(run) for run in ended if run.outcome not in _NEVER_BEGAN), None)
 
 
 def _service_status(target: Installation, service: Service) -> ServiceStatus:
@@ -117,6 +169,7 @@ def _service_status(target: Installation, service: Service) -> ServiceStatus:
         pending=service.get("pendingCount", 0),
         desired=service.get("desiredCount", 0),
         serving_task_definition=busiest.get("taskDefinition") if busiest else None,
+        serving_since=busiest.get("createdAt") if busiest else None,
         rollout_state=newest.get("rolloutState"),
         rollout_state_reason=newest.get("rolloutStateReason"),
         failed_tasks=newest.get("failedTasks", 0),
