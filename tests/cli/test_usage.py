@@ -218,10 +218,12 @@ def test_profile_and_region_win_over_the_environment(
 
 @pytest.mark.parametrize("name", sorted(set(main.commands) - {"validate", "schema", "demo", "sandbox"}))
 def test_every_command_that_reaches_aws_uses_the_profile_and_region(
-    ebbtide, profiles, cloudformation_refuses, web_file, name
+    ebbtide, profiles, cloudformation_refuses, web_file, name, monkeypatch
 ):
+    monkeypatch.setattr("shutil.which", lambda program: program)  # `exec` looks for its plugin first.
     signers = cloudformation_refuses("AccessDenied", "No")
     arguments = {"plan": [web_file()], "deploy": [web_file()], "import": ["--cluster", "shop"], "doctor": []}
+    arguments["exec"] = ["shop", "web"]
 
     ebbtide(name, *arguments.get(name, ["shop"]), "--profile", "prod", "--region", "us-west-2", exits=1)
 

@@ -21,6 +21,11 @@ def forgiving_streams() -> Iterator[None]:
         yield
 
 
+def is_stdout_read() -> bool:
+    """Return False once its reader is known to have gone, for a command that has no end of its own."""
+    return not isinstance(sys.stdout, _Stream) or sys.stdout._stream is not None
+
+
 class _Stream(io.TextIOBase):
     def __init__(self, stream: TextIO | None, *, is_result: bool) -> None:
         self._stream = stream

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ebbtide_cli import demo, deploying, doctor, history, importing, operating, sandboxing, status
+from ebbtide_cli import demo, deploying, doctor, history, importing, logs, operating, sandboxing, shell, status
 from ebbtide_cli._releases import releases
 from ebbtide_cli._streams import forgiving_streams
 
@@ -35,6 +35,8 @@ class _Commands(click.Group):
         status.status,
         history.history,
         releases,
+        logs.logs,
+        shell.exec_,
         importing.import_,
         doctor.doctor,
         deploying.schema,

@@ -27,11 +27,13 @@ _CHEAPER_CLASSES = {"INFREQUENT_ACCESS", "ESSENTIALS"}  # A filter for either fi
 class LogGroups:
     def __init__(self) -> None:
         self._settings: dict[Any, Json] = defaultdict(_DEFAULTS.copy)  # What moto's group has no place for.
+        self.events_per_page = 10_000
         self._account_policy: Json = {}
         self._operations: dict[str, Callable[[Json], Json | None]] = {
             "CreateLogGroup": self._create,
             "DeleteLogGroup": self._delete,
             "DescribeLogGroups": self._describe,
+            "FilterLogEvents": self._filter,
             "PutRetentionPolicy": self._put_retention,
             "DeleteRetentionPolicy": self._put_retention,
             "PutLogGroupDeletionProtection": self._put_protection,
@@ -103,6 +105,21 @@ class LogGroups:
         if part:
             found = [{key: view[key] for key in ("arn", "creationTime", "logGroupName")} for view in found]
         return {"logGroups": found} | ({"nextToken": token} if token else {})
+
+    def _filter(self, params: Json) -> Json:
+        names, prefix = params.get("logStreamNames"), params.get("logStreamNamePrefix", "")
+        if names and prefix:
+            raise AwsFault(_INVALID, "logStreamNames and logStreamNamePrefix cannot be used together.")
+        group = _group(params.get("logGroupName") or params.get("logGroupIdentifier", "").removeprefix(ARN_PREFIX))
+        events = {
+            f"{event['timestamp']:020}{event['eventId']:0>20}": event
+            for name, stream in group.streams.items()
+            if name.startswith(prefix) and (not names or name in names)
+            for event in stream.filter_log_events(*map(params.get, ("startTime", "endTime", "filterPattern")))
+        }
+        size = min(params.get("limit", self.events_per_page), self.events_per_page)
+        found, token = page(events, size, params.get("nextToken"), _INVALID)
+        return {"events": found, "searchedLogStreams": []} | ({"nextToken": token} if token else {})
 
     def _put_retention(self, params: Json) -> None:
         days = params.get("retentionInDays")

@@ -73,6 +73,8 @@ class ImageRule(Section):
     log_lines: list[str] | None = None
     reason: str | None = None
     skip: Times = 0
+    prints: list[str] = []
+    print_seconds: Seconds = 1
 
 
 class EventDelivery(Section):

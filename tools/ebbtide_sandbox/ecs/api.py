@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from ebbtide_sandbox.ecs import scheduler, tags
 from ebbtide_sandbox.ecs.account import Account
 from ebbtide_sandbox.ecs.calls import (
+    _exec,
     capacity_providers,
     clusters,
     express_services,
@@ -62,6 +63,7 @@ CONSISTENT: dict[str, Callable[[Account, Json], Json]] = {
     "ContinueServiceDeployment": service_deployments.continue_service_deployment,
     "RunTask": tasks.run_task,
     "StopTask": tasks.stop_task,
+    "ExecuteCommand": _exec.execute_command,
     "TagResource": tags.tag_resource,
     "UntagResource": tags.untag_resource,
     "ListTagsForResource": tags.list_tags_for_resource,

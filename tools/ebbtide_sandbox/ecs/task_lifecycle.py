@@ -1,6 +1,7 @@
 """A task's way from launch to STOPPED."""
 
 from collections.abc import Callable
+from hashlib import sha256
 from ipaddress import IPv4Address
 
 from ebbtide_sandbox.ecs import _container_order, events, images, targets
@@ -11,6 +12,7 @@ from ebbtide_sandbox.ecs.resources import REGION, Cluster, Deployment, Instance,
 from ebbtide_sandbox.ecs.shapes import only_members
 from ebbtide_sandbox.ecs.views import platform_version
 from ebbtide_sandbox.ecs.world import Json
+from ebbtide_sandbox.scenario import ImageRule
 
 HEALTH_CHECK_SECONDS = 60
 PROVISIONING_SECONDS = 1800
@@ -136,6 +138,8 @@ def finish(account: Account, task: Task) -> None:
         if ran and container["lastStatus"] != "STOPPED":
             container["exitCode"] = TERMINATED
         container["lastStatus"] = "STOPPED"
+        if agents := container.get("managedAgents"):
+            container["managedAgents"] = [agent | {"lastStatus": "STOPPED"} for agent in agents]
     task.fields |= {"stoppedAt": account.now(), "executionStoppedAt": account.now()}
     task.cluster.stopped_tasks.append(task)
     if ran:
@@ -249,6 +253,12 @@ def _start_containers(account: Account, task: Task, fate: Fate) -> bool:
         _create_log_group(account, each)
         if task.definition.uses_awsvpc:
             container["networkInterfaces"] = [{"privateIpv4Address": task.address}]
+        if name not in held_back:
+            container["runtimeId"] = _runtime_id(task, name)
+            if task.fields["enableExecuteCommand"]:
+                status = "STOPPED" if each.get("readonlyRootFilesystem") else "RUNNING"
+                container["managedAgents"] = [{"name": "ExecuteCommandAgent", "lastStatus": status}]
+            _print(account, task, each, image.rule)
         if name in held_back:
             container["lastStatus"] = "STOPPED"
             # Only the EC2 agent says why.
@@ -314,6 +324,22 @@ def _become_healthy(account: Account, task: Task, fate: Fate) -> None:
     account.wake(service)
 
 
+def _runtime_id(task: Task, container: str) -> str:
+    digest = sha256(f"{task.id}/{container}".encode()).hexdigest()
+    return f"{task.id}-{int(digest[:8], 16)}" if task.fields["launchType"] == "FARGATE" else digest
+
+
+def _print(account: Account, task: Task, container: Json, rule: ImageRule, index: int = 0) -> None:
+    """Write the image's lines one by one, for as long as the container runs."""
+    if index < len(rule.prints):
+        _write_log(account, task, container, [rule.prints[index]], rule.behaviour)
+        account.later(
+            rule.print_seconds,
+            lambda: _print(account, task, container, rule, index + 1),
+            lambda: task.containers[container["name"]]["lastStatus"] == "RUNNING",
+        )
+
+
 def _create_log_group(account: Account, container: Json) -> None:
     options = container.get("logConfiguration", {}).get("options", {})
     if options.get("awslogs-create-group", "").lower() in ("true", "t", "1") and "awslogs-group" in options:
@@ -327,5 +353,5 @@ def _write_log(account: Account, task: Task, container: Json, lines: list[str] |
     options = logging.get("options", {})
     if lines and logging.get("logDriver") == "awslogs" and "awslogs-group" in options:
         prefix = options.get("awslogs-stream-prefix")
-        stream = f"{prefix}/{container['name']}/{task.id}" if prefix else task.id
+        stream = f"{prefix}/{container['name']}/{task.id}" if prefix else _runtime_id(task, container["name"])
         account.world.write_log(options["awslogs-group"], stream, list(lines))

@@ -25,6 +25,7 @@ _IN_CLUSTER = {
     "ListServiceDeployments": ("service", "service"),
     "DescribeTasks": ("task", "tasks"),
     "StopTask": ("task", "task"),
+    "ExecuteCommand": ("task", "task"),
     "DescribeContainerInstances": ("container-instance", "containerInstances"),
     "UpdateContainerInstancesState": ("container-instance", "containerInstances"),
 }
@@ -69,6 +70,10 @@ class EcsNeeds:
             context["ecs:task-definition"] = definition
         if operation in _IN_CLUSTER or operation in ("RunTask", "ListServices", "ListTasks"):
             context["ecs:cluster"] = arn("ecs", f"cluster/{cluster}")
+
+        if operation == "ExecuteCommand":
+            context["ecs:container-name"] = params.get("container", "")
+            yield Need(action, context["ecs:cluster"], context)
 
         if parts := [part for key in _OF_SERVICE for part in _listed(params.get(key))]:
             for part in parts:

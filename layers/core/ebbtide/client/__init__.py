@@ -12,8 +12,10 @@ from ebbtide.client._errors import (
     OutcomeUnknown,
     Unavailable,
 )
+from ebbtide.client._exec import ExecSession
 from ebbtide.client._importing import ImportedRequest
 from ebbtide.client._job_status import JobStatus
+from ebbtide.client._logs import LogLine, LogReader
 from ebbtide.client._releases import ReleaseSummary
 from ebbtide.client._requests import ValidatedRequest
 from ebbtide.client._runs import RunDetails, RunHandle, RunSummary
@@ -28,9 +30,12 @@ __all__ = [
     "ConfigurationError",
     "DoctorReport",
     "EbbtideError",
+    "ExecSession",
     "ImportedRequest",
     "InvalidRequest",
     "JobStatus",
+    "LogLine",
+    "LogReader",
     "Moment",
     "NotFound",
     "OperationError",

@@ -5,16 +5,19 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 
 import boto3
 
 from ebbtide.aws._clients import SessionClients
-from ebbtide.client import _doctor, _following, _importing, _requests, _status
+from ebbtide.client import _doctor, _exec, _following, _importing, _requests, _status
 from ebbtide.client._doctor import Check, DoctorReport
 from ebbtide.client._errors import ConfigurationError, OperationError, OutcomeUnknown, plain_errors, refusal
+from ebbtide.client._exec import ExecSession
 from ebbtide.client._importing import ImportedRequest
 from ebbtide.client._installation import Installation
+from ebbtide.client._logs import LogReader
 from ebbtide.client._releases import ReleaseSummary, releases_of
 from ebbtide.client._requests import Source, ValidatedRequest
 from ebbtide.client._runs import RunDetails, RunHandle, RunSummary, history_of, summary_of
@@ -222,6 +225,28 @@ class Client:
             _check_name(stack)
         with self._session():
             return _importing.import_services(cluster, services, stack, also)
+
+    def log_reader(
+        self,
+        stack: str,
+        service: str | None = None,
+        *,
+        run_id: str | None = None,
+        since: datetime | None = None,
+        pattern: str | None = None,
+    ) -> LogReader:
+        """Return a reader of the containers' logs: by default from ten minutes ago, or from the run's start."""
+        _check_name(stack)
+        with self._session():
+            return LogReader(self._session, self._target(), stack, service, run_id, since, pattern)
+
+    def start_exec(
+        self, stack: str, service: str, *, container: str | None = None, command: str = "/bin/sh"
+    ) -> ExecSession:
+        """Start a command in a running task, and return the session for `session-manager-plugin` to join."""
+        _check_name(stack)
+        with self._session():
+            return _exec.start(self._target(), stack, service, container, command)
 
     def doctor(self, *, on_check: Callable[[Check], object] | None = None) -> DoctorReport:
         """Check that the installation works. Changes no stack. `on_check` hears of each check as it ends."""
