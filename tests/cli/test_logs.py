@@ -1,16 +1,21 @@
 """`ebbtide logs`, and the reader under it."""
 
 import json
+import os
+import sys
 import time
 from itertools import pairwise
 
 import pytest
 
 from ebbtide.client import Client
+from ebbtide.client._installation import Installation
+from ebbtide.model.result import Timeline
 from ebbtide_cli import logs
+from ebbtide_cli.main import main
 from ebbtide_sandbox.calls import AwsFault
 from tests.driver import Driver
-from tests.stacks import definition, logging_to, service, stack, task, web_stack
+from tests.stacks import definition, ec2_definition, ec2_service, logging_to, service, stack, task, web_stack
 
 SHARED = {"logConfiguration": logging_to("shared")}
 
@@ -90,3 +95,41 @@ def test_a_reader_returns_a_late_line_once_even_if_streams_cannot_be_named(sandb
 
     assert [line.message for line in reader.read()] == ["late"]
     assert reader.read() == []
+
+
+def test_a_crash_is_found_by_its_run_after_ecs_has_forgotten_it(sandbox, ebbtide_json):
+    sandbox.ecs.set_image("example/web:v1", prints=["up"])
+    sandbox.ecs.set_image("example/web:v2", "crash", log_lines=["no database"])
+    sandbox.given(web_stack(container=SHARED, desiredCount=1))
+    run_id = sandbox.deploy(web_stack("v2", container=SHARED, desiredCount=1)).run_id
+    crashed = [each for each in sandbox.ecs.tasks() if each["taskDefinitionArn"].endswith(":2")]
+    seen = {"resource": "service/web", "arn": crashed[0]["taskArn"], "taskDefinition": crashed[0]["taskDefinitionArn"]}
+    timeline = Timeline(tasks=[seen], deployments={"web": [crashed[0]["startedBy"]]})
+    Installation().store.documents.put_timeline(run_id, timeline)
+
+    assert messages(ebbtide_json("logs", "shop", "--run", run_id, "--since", "30m")) == ["no database"] * len(crashed)
+    assert messages(ebbtide_json("logs", "shop", "--since", "30m")) == ["up", *["no database"] * len(crashed)]
+    sandbox.advance(2 * 3600)
+    assert messages(ebbtide_json("logs", "shop", "--run", run_id)) == ["no database"]
+    later = ebbtide_json("logs", "shop", "--since", "3h")
+    assert messages(later) == ["up", "no database"]
+    assert "ECS forgets" in later["notes"][0]
+
+
+def test_a_stream_without_a_prefix_is_found_and_following_ends_with_its_pipe(sandbox, ebbtide_json, monkeypatch):
+    sandbox.ecs.set_image("example/web:v1", prints=["up"])
+    sandbox.client("ecs").create_cluster(clusterName="batch")
+    sandbox.ecs.add_instances("batch")
+    bare = {
+        "logConfiguration": {"logDriver": "awslogs", "options": {"awslogs-group": "g", "awslogs-region": "us-east-1"}}
+    }
+    sandbox.given(stack(cluster="batch", taskDefinitions=[ec2_definition(container=bare)], services=[ec2_service()]))
+    assert messages(ebbtide_json("logs", "shop")) == ["up", "up"]
+    reading, writing = os.pipe()
+    os.close(reading)
+
+    with os.fdopen(writing, "w") as pipe, monkeypatch.context() as patch, pytest.raises(SystemExit) as ended:
+        patch.setattr(sys, "stdout", pipe)
+        main(["logs", "shop", "--follow"])
+
+    assert ended.value.code == 0
