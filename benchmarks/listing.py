@@ -25,8 +25,6 @@ def measure() -> Section:
     for layout, clusters in (("in one cluster", 1), ("each with its own cluster", STACKS)):
         with Driver() as sandbox:
             _fill(sandbox, clusters)
-            session = boto3.DEFAULT_SESSION
-            session.events.register("before-send", lambda **_: time.sleep(CALL_SECONDS))
             for way, work in (("one call at a time", partial(_one_by_one, sandbox)), ("`ebbtide status`", _status)):
                 seconds, calls = _timed(sandbox, work)
                 rows.append([f"{layout.capitalize()}, {way}", SECONDS.format(seconds), f"{calls:,}"])
@@ -60,10 +58,19 @@ def _timed(sandbox: Driver, work: Callable[[], None]) -> tuple[float, int]:
     """Return the seconds and the calls. This thread sleeps on the virtual clock, and other threads on the real one."""
     sandbox.advance(120)  # The services settle, and the buckets fill again.
     calls_before = len(sandbox.calls)
+    events = boto3.DEFAULT_SESSION.events  # Every sandbox of the process has the same session.
+    events.register("before-send", _travel)
     began = time.perf_counter() + sandbox.now
-    work()
+    try:
+        work()
+    finally:
+        events.unregister("before-send", _travel)
     seconds = time.perf_counter() + sandbox.now - began
     return seconds, sum(call.caller == "client" for call in sandbox.calls[calls_before:])
+
+
+def _travel(**_: object) -> None:
+    time.sleep(CALL_SECONDS)
 
 
 def _one_by_one(sandbox: Driver) -> None:

@@ -1,8 +1,10 @@
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
 
+from ebbtide.client import Client
 from ebbtide_cli.main import main
 from tests import stacks
 from tests.driver import Driver
@@ -10,6 +12,7 @@ from tests.installation.definitions import ROOT
 from tests.kinds.routed import BLUE_GREEN, routed
 
 EXAMPLES = ROOT / "examples"
+READS = r":(Describe|Get|List|Query)"
 
 
 def ebbtide(*arguments, exits=0, **variables):
@@ -52,6 +55,11 @@ def policies(sandbox):
     return {name: version["PolicyVersion"]["Document"]["Statement"] for name, version in versions.items()}
 
 
+def actions(statements):
+    named = (statement["Action"] for statement in statements)
+    return {action for each in named for action in ([each] if isinstance(each, str) else each)}
+
+
 def unused(sandbox):
     return {action for caller, action in sandbox.granted - sandbox.used_grants if caller == "client"}
 
@@ -89,7 +97,7 @@ def test_the_client_policies_can_read_no_stored_request(sandbox, policies):
     s3, bucket = sandbox.client("s3"), sandbox.outputs["BucketName"]
     keys = [each["Key"] for each in s3.list_objects_v2(Bucket=bucket)["Contents"]]
     private = [key for key in keys if b"hunter2" in s3.get_object(Bucket=bucket, Key=key)["Body"].read()]
-    sandbox.restrict_client({"Statement": policies["SendPolicyArn"] + policies["InspectPolicyArn"]})
+    sandbox.restrict_client({"Statement": [statement for policy in policies.values() for statement in policy]})
 
     assert private
     for key in private:
@@ -112,3 +120,45 @@ def test_the_inspect_policy_adds_status_and_import_and_nothing_more(sandbox, pol
     sandbox.advance(10)
     assert ebbtide("status", "shop")["services"][0]["causes"] == ["ContainerCrashed"]
     assert [action for action in unused(sandbox) if action.startswith(("ecs:", "elasticloadbalancing:"))] == []
+
+
+def test_the_read_policy_shows_a_stack_and_can_change_nothing(sandbox, policies):
+    sandbox.balancers.make_up_listener(stacks.LISTENER)
+    sandbox.ecs.add_auto_scaling_group("spot", cluster="shop")
+    request = routed(strategy=BLUE_GREEN) | {"capacityProviders": [stacks.provider()]}
+    metrics = {"metricNames": ["CPUUtilization"], "resolutionSeconds": 20}
+    request["services"][0]["monitoring"] = {"metricConfigurations": [metrics]}  # Only its revision reports this.
+    deployed = sandbox.given(request)
+    sandbox.ecs.degrade("web", "crash")
+    sandbox.advance(10)
+    sandbox.restrict_client({"Statement": policies["ReadPolicyArn"]})
+
+    assert ebbtide("status")["stacks"][0]["services"][0]["causes"] == ["ContainerCrashed"]
+    assert ebbtide("status", "shop")["release"]["runId"] == deployed.run_id
+    assert ebbtide("releases", "shop")["releases"][0]["images"] == {"web": {"app": "example/web:v1"}}
+    assert ebbtide("history", "shop", "--follow")["runId"] == deployed.run_id
+    assert "may not call SendMessage" in ebbtide("teardown", "shop", "--yes", exits=1)["error"]
+    assert [action for action in actions(policies["ReadPolicyArn"]) if not re.search(READS, action)] == []
+    assert [action for action in unused(sandbox) if action.startswith(("ecs:", "elasticloadbalancing:"))] == []
+
+
+def test_the_on_call_policy_reads_and_sends_and_adds_only_logs_and_a_shell(sandbox, policies):
+    sandbox.client("logs").create_log_group(logGroupName="web")
+    sandbox.ecs.set_image("example/web:v1", prints=["listening"])
+    container = {"logConfiguration": stacks.logging_to("web")}
+    request = stacks.web_stack(container=container, enableExecuteCommand=True)
+    request["taskDefinitions"][0]["taskRoleArn"] = stacks.role("web")
+    sandbox.given(request)
+    sandbox.advance(30)
+    sandbox.restrict_client({"Statement": policies["OnCallPolicyArn"]})
+
+    assert ebbtide("status", "shop")["health"] == "healthy"
+    assert ebbtide("freeze", "shop")["outcome"] == "SUCCEEDED"
+    assert "listening" in CliRunner().invoke(main, ["logs", "shop"]).stdout
+    Client().start_exec("shop", "web")
+
+    added = actions(policies["OnCallPolicyArn"]) - actions(policies["ReadPolicyArn"] + policies["SendPolicyArn"])
+    assert added == {"ecs:DescribeTaskDefinition", "ecs:ExecuteCommand", "logs:FilterLogEvents"}
+    assert added.isdisjoint(unused(sandbox))
+    assert all(statement in policies["OnCallPolicyArn"] for statement in policies["ReadPolicyArn"])
+    assert actions(policies["SendPolicyArn"]) <= actions(policies["OnCallPolicyArn"])
