@@ -10,8 +10,6 @@ from ebbtide_sandbox import AwsFault
 from tests import stacks
 from tests.driver import Driver
 
-COMMIT = "c0ffee1" + "0" * 33
-
 
 @pytest.fixture
 def sandbox():
@@ -71,6 +69,7 @@ def test_one_image_makes_a_short_plan_and_a_story_without_repeats(sandbox, ebbti
         assert text.count("ImageNotFound: Task") == 1
         assert all(before != after for before, after in pairwise(text.splitlines()))
     assert re.search(r"service/web +\|#+ +\| \d+ s\nservice/web, rolling back +\| +#+ *\| \d", story)
+    assert story.count("|#") == 1
 
 
 def test_stacks_that_share_a_cluster_share_calls_and_a_throttled_one_is_repeated(sandbox):

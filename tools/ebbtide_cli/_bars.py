@@ -20,7 +20,7 @@ def bar_lines(moments: Sequence[Moment], started_at: datetime, finished_at: date
     spans = {"before the first step": (started_at, moments[0].at)}
     for moment in moments:
         if not moment.text.startswith("to "):  # The plan names every resource at the start.
-            name = printable(moment.resource) + (f", {_UNDOING}" if moment.text.startswith(_UNDOING) else "")
+            name = _bar_of(moment)
             spans[name] = (spans[name][0] if name in spans else moment.at, moment.at)
     ended_at = max(finished_at or started_at, moments[-1].at)
     spans["after the last step"] = (moments[-1].at, ended_at)
@@ -37,3 +37,10 @@ def bar_lines(moments: Sequence[Moment], started_at: datetime, finished_at: date
         style = "red" if name.endswith(_UNDOING) else "cyan"
         yield line(f"{name:{width}} |", (bar, style), f"| {duration((end - start).total_seconds())}")
     yield line((f"{'':{width}} 0{duration(whole.total_seconds()):>{_COLUMNS + 1}}", "dim"))
+
+
+def _bar_of(moment: Moment) -> str:
+    # One revision is registered at the start and another deregistered at the end. The time between is not theirs.
+    if moment.resource.startswith("task-definition/"):
+        return printable(f"task definitions, {moment.text.partition(' ')[0]}")
+    return printable(moment.resource) + (f", {_UNDOING}" if moment.text.startswith(_UNDOING) else "")
