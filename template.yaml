@@ -75,6 +75,9 @@ Globals:
         EBBTIDE_ALLOWED_LOG_GROUPS: !Join [",", !Ref AllowedLogGroups]
         EBBTIDE_ALLOWED_LISTENERS: !Join [",", !Ref AllowedListenerArns]
         EBBTIDE_ALLOWED_AUTO_SCALING_GROUPS: !Join [",", !Ref AllowedAutoScalingGroups]
+        EBBTIDE_QUEUE: !GetAtt RequestQueue.Arn
+        EBBTIDE_DEAD_LETTER_QUEUE: !GetAtt DeadLetterQueue.Arn
+        EBBTIDE_SCHEDULER_ROLE: !GetAtt SchedulerRole.Arn
         # Spelled out, because the machines refer to the functions.
         EBBTIDE_DEPLOY_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-deploy
         EBBTIDE_TEARDOWN_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-teardown
@@ -107,6 +110,7 @@ Resources:
         Rules:
           - {Id: requests, Prefix: requests/, ExpirationInDays: 30, Status: Enabled}
           - {Id: runs, Prefix: runs/, ExpirationInDays: 30, Status: Enabled}
+          - {Id: jobs, Prefix: results/job-, ExpirationInDays: 30, Status: Enabled}
           - {Id: results, Prefix: results/, ExpirationInDays: 400, Status: Enabled}
 
   BucketPolicy:
@@ -164,6 +168,33 @@ Resources:
                 aws:SourceArn: !Split [",", !Sub ["arn:*:events:*:*:rule/${Names}",
                   {Names: !Join [",arn:*:events:*:*:rule/", !Ref RequestRuleNames]}]]
 
+  Schedules:
+    Type: AWS::Scheduler::ScheduleGroup
+    Properties:
+      Name: !Ref AWS::StackName
+
+  SchedulerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: scheduler.amazonaws.com}
+            Action: sts:AssumeRole
+            Condition:
+              StringEquals:
+                aws:SourceAccount: !Ref AWS::AccountId
+                aws:SourceArn: !GetAtt Schedules.Arn
+      Policies:
+        - PolicyName: send
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:SendMessage]
+                Resource: [!GetAtt RequestQueue.Arn, !GetAtt DeadLetterQueue.Arn]
+
   # The runs.
 
   DeployStateMachine:
@@ -177,6 +208,8 @@ Resources:
         AcceptRequest: !GetAtt AcceptRequest.Arn
         JoinRun: !GetAtt JoinRun.Arn
         ControlStack: !GetAtt ControlStack.Arn
+        RunJob: !GetAtt RunJob.Arn
+        ScaleServices: !GetAtt ScaleServices.Arn
         AcquireLock: !GetAtt AcquireLock.Arn
         PlanChanges: !GetAtt PlanChanges.Arn
         EnsureCluster: !GetAtt EnsureCluster.Arn
@@ -200,6 +233,8 @@ Resources:
                 - !GetAtt AcceptRequest.Arn
                 - !GetAtt JoinRun.Arn
                 - !GetAtt ControlStack.Arn
+                - !GetAtt RunJob.Arn
+                - !GetAtt ScaleServices.Arn
                 - !GetAtt AcquireLock.Arn
                 - !GetAtt PlanChanges.Arn
                 - !GetAtt EnsureCluster.Arn
@@ -232,6 +267,7 @@ Resources:
         DeleteServices: !GetAtt DeleteServices.Arn
         RemoveResources: !GetAtt RemoveResources.Arn
         StopTasks: !GetAtt StopTasks.Arn
+        RunTasks: !GetAtt RunTasks.Arn
         ReleaseInstances: !GetAtt ReleaseInstances.Arn
         DeleteCluster: !GetAtt DeleteCluster.Arn
         DeregisterTaskDefinitions: !GetAtt DeregisterTaskDefinitions.Arn
@@ -249,6 +285,7 @@ Resources:
                 - !GetAtt DeleteServices.Arn
                 - !GetAtt RemoveResources.Arn
                 - !GetAtt StopTasks.Arn
+                - !GetAtt RunTasks.Arn
                 - !GetAtt ReleaseInstances.Arn
                 - !GetAtt DeleteCluster.Arn
                 - !GetAtt DeregisterTaskDefinitions.Arn
@@ -307,6 +344,17 @@ Resources:
             Action: [s3:PutObject]
             Resource:
               - !Sub ${Bucket.Arn}/results/*
+          - Effect: Allow
+            Action: [ecs:ListTasks]
+            Resource: "*"
+            Condition:
+              ArnLike:
+                ecs:cluster: !Split [",", !Sub ["arn:*:ecs:*:*:cluster/${Names}",
+                  {Names: !Join [",arn:*:ecs:*:*:cluster/", !Ref AllowedClusters]}]]
+          - Effect: Allow
+            Action: [ecs:DescribeTasks, ecs:StopTask] # A job's task does not outlive its run.
+            Resource: !Split [",", !Sub ["arn:*:ecs:*:*:task/${Names}/*",
+              {Names: !Join ["/*,arn:*:ecs:*:*:task/", !Ref AllowedClusters]}]]
           - Effect: Allow
             Action: [events:PutEvents]
             Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
@@ -431,7 +479,7 @@ Resources:
   ReadResourcesPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: Read scaling, log groups, routes and capacity providers. IAM has no narrower resource for the Describe calls.
+      Description: Read the simple resources. IAM has no narrower resource for the Describe calls.
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -452,6 +500,9 @@ Resources:
             Action: [ecs:DescribeCapacityProviders]
             Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
           - Effect: Allow
+            Action: [scheduler:GetSchedule]
+            Resource: !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/${AWS::StackName}/*
+          - Effect: Allow
             Action: [application-autoscaling:ListTagsForResource]
             Resource: !Sub arn:${AWS::Partition}:application-autoscaling:${AWS::Region}:${AWS::AccountId}:scalable-target/*
           - Effect: Allow
@@ -462,10 +513,13 @@ Resources:
   UntagResourcesPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: Take tags off scaling, the allowed log groups, and the installation's own routes and capacity providers.
+      Description: Give the simple resources up, by taking their tags off or deleting a schedule.
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
+          - Effect: Allow
+            Action: [scheduler:DeleteSchedule]
+            Resource: !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/${AWS::StackName}/*
           - Effect: Allow
             Action: [application-autoscaling:UntagResource]
             Resource: !Sub arn:${AWS::Partition}:application-autoscaling:${AWS::Region}:${AWS::AccountId}:scalable-target/*
@@ -578,6 +632,32 @@ Resources:
             Action: [ecs:UpdateCapacityProvider]
             Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
             Condition: {StringEquals: {aws:ResourceTag/ebbtide:installation: !Ref AWS::StackName}}
+
+  RunTasksPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Start and stop one-off tasks in the allowed clusters.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [ecs:RunTask]
+            Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*
+            Condition:
+              ArnLike:
+                ecs:cluster: !Split [",", !Sub ["arn:*:ecs:*:*:cluster/${Names}",
+                  {Names: !Join [",arn:*:ecs:*:*:cluster/", !Ref AllowedClusters]}]]
+          - Effect: Allow
+            Action: [ecs:StopTask]
+            Resource: !Split [",", !Sub ["arn:*:ecs:*:*:task/${Names}/*",
+              {Names: !Join ["/*,arn:*:ecs:*:*:task/", !Ref AllowedClusters]}]]
+          - Effect: Allow
+            Action: [ecs:TagResource]
+            Resource: !Split [",", !Sub ["arn:*:ecs:*:*:task/${Names}/*",
+              {Names: !Join ["/*,arn:*:ecs:*:*:task/", !Ref AllowedClusters]}]]
+            Condition:
+              StringEquals:
+                ecs:CreateAction: RunTask
 
   PassRolesPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -759,25 +839,59 @@ Resources:
         - !Ref ReadRevisionsPolicy
         - !Ref ReadEvidencePolicy
         - !Ref PassRolesPolicy
+        - !Ref RunTasksPolicy
         - Statement:
             - Effect: Allow
-              Action: [ecs:RunTask]
-              Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*
-              Condition:
-                ArnLike:
-                  ecs:cluster: !Split [",", !Sub ["arn:*:ecs:*:*:cluster/${Names}",
-                    {Names: !Join [",arn:*:ecs:*:*:cluster/", !Ref AllowedClusters]}]]
+              Action: [s3:PutObject]
+              Resource: !Sub ${Bucket.Arn}/releases/*
+
+  RunJob:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      Handler: run_job.handler
+      Description: Runs one task of a stack's release.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadTasksPolicy
+        - !Ref ReadRevisionsPolicy
+        - !Ref ReadEvidencePolicy
+        - !Ref PassRolesPolicy
+        - !Ref RunTasksPolicy
+        - Statement:
             - Effect: Allow
-              Action: [ecs:StopTask]
-              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:task/${Names}/*",
-                {Names: !Join ["/*,arn:*:ecs:*:*:task/", !Ref AllowedClusters]}]]
+              Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+              Resource: !GetAtt Table.Arn
+
+  ScaleServices:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      Handler: scale_services.handler
+      Description: Sets services' counts, and sees that the tasks come.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadServicesPolicy
+        - !Ref ReadTasksPolicy
+        - !Ref ReadRevisionsPolicy
+        - !Ref ReadEvidencePolicy
+        - !Ref ReadDeploymentsPolicy
+        - !Ref ReadResourcesPolicy
+        - Statement:
             - Effect: Allow
-              Action: [ecs:TagResource]
-              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:task/${Names}/*",
-                {Names: !Join ["/*,arn:*:ecs:*:*:task/", !Ref AllowedClusters]}]]
+              Action: [application-autoscaling:RegisterScalableTarget]
+              Resource: !Sub arn:${AWS::Partition}:application-autoscaling:${AWS::Region}:${AWS::AccountId}:scalable-target/*
               Condition:
                 StringEquals:
-                  ecs:CreateAction: RunTask
+                  application-autoscaling:service-namespace: ecs
+            - Effect: Allow
+              Action: [ecs:UpdateService]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:service/${Names}/*",
+                {Names: !Join ["/*,arn:*:ecs:*:*:service/", !Ref AllowedClusters]}]]
+            # Application Auto Scaling refuses a caller that could not do these itself.
+            - Effect: Allow
+              Action: [cloudwatch:PutMetricAlarm, cloudwatch:DescribeAlarms, cloudwatch:DeleteAlarms]
+              Resource: "*"
 
   ApplyServices:
     Type: AWS::Serverless::Function
@@ -839,7 +953,7 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       Handler: put_resources.handler
-      Description: Creates, updates or takes back log groups, capacity providers, routes and scaling.
+      Description: Creates, updates or takes back log groups, capacity providers, routes, scaling and schedules.
       Policies:
         - !Ref StepPolicy
         - !Ref ReadServicesPolicy
@@ -882,6 +996,15 @@ Resources:
             - Effect: Allow
               Action: [application-autoscaling:TagResource]
               Resource: !Sub arn:${AWS::Partition}:application-autoscaling:${AWS::Region}:${AWS::AccountId}:scalable-target/*
+            - Effect: Allow
+              Action: [scheduler:CreateSchedule, scheduler:UpdateSchedule]
+              Resource: !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/${AWS::StackName}/*
+            - Effect: Allow
+              Action: [iam:PassRole]
+              Resource: !GetAtt SchedulerRole.Arn
+              Condition:
+                StringEquals:
+                  iam:PassedToService: scheduler.amazonaws.com
             # Application Auto Scaling refuses a caller that could not do these itself.
             - Effect: Allow
               Action: [ecs:UpdateService]
@@ -902,7 +1025,7 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       Handler: remove_resources.handler
-      Description: Deletes or gives up log groups, capacity providers, routes and scaling.
+      Description: Deletes or gives up log groups, capacity providers, routes, scaling and schedules.
       Policies:
         - !Ref StepPolicy
         - !Ref ReadServicesPolicy
@@ -951,6 +1074,9 @@ Resources:
             - Effect: Allow
               Action: [dynamodb:UpdateItem]
               Resource: !GetAtt Table.Arn
+            - Effect: Allow
+              Action: [states:SendTaskSuccess]
+              Resource: "*"
 
   DeleteServices:
     Type: AWS::Serverless::Function
@@ -982,6 +1108,9 @@ Resources:
         - !Ref ReadRevisionsPolicy
         - !Ref ReadTasksPolicy
         - Statement:
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !GetAtt Table.Arn
             - Effect: Allow
               Action: [ecs:StopTask]
               Resource: !Split [",", !Sub ["arn:*:ecs:*:*:task/${Names}/*",
@@ -1146,7 +1275,7 @@ Resources:
         - !Ref ReadEvidencePolicy
         - Statement:
             - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:UpdateItem]
+              Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:UpdateItem]
               Resource: !GetAtt Table.Arn
             - Effect: Allow
               Action: [s3:GetObject]
@@ -1257,7 +1386,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Condition: Monitors
     Properties:
-      AlarmDescription: A request was unreadable or could not start a run, and waits in the dead-letter queue.
+      AlarmDescription: A request was unreadable, could not start a run or was not delivered by its schedule, and waits in the dead-letter queue.
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetterQueue.QueueName}]
@@ -1329,6 +1458,37 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: !If [Notifies, [!Ref AlarmTopicArn], []]
 
+  FailedJobsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Monitors
+    Properties:
+      AlarmDescription: A job failed or was refused, as when it would overlap. Find its stack with `ebbtide status`, then use `ebbtide history --jobs`.
+      Metrics:
+        - {Id: jobs, Expression: SUM(METRICS())}
+        - Id: failed
+          ReturnData: false
+          MetricStat:
+            Stat: SampleCount
+            Period: 300
+            Metric:
+              Namespace: Ebbtide
+              MetricName: JobSeconds
+              Dimensions: [{Name: service, Value: !Ref AWS::StackName}, {Name: outcome, Value: FAILED}]
+        - Id: rejected
+          ReturnData: false
+          MetricStat:
+            Stat: SampleCount
+            Period: 300
+            Metric:
+              Namespace: Ebbtide
+              MetricName: JobSeconds
+              Dimensions: [{Name: service, Value: !Ref AWS::StackName}, {Name: outcome, Value: REJECTED}]
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [Notifies, [!Ref AlarmTopicArn], []]
+
   Dashboard:
     Type: AWS::CloudWatch::Dashboard
     Condition: Monitors
@@ -1337,7 +1497,8 @@ Resources:
         {"start": "-P1D", "widgets": [
           {"type": "alarm", "width": 24, "height": 2, "properties": {
             "title": "Alarms",
-            "alarms": ["${DeadLettersAlarm.Arn}", "${FunctionErrorsAlarm.Arn}", "${FailedRunsAlarm.Arn}"]}},
+            "alarms": ["${DeadLettersAlarm.Arn}", "${FunctionErrorsAlarm.Arn}", "${FailedRunsAlarm.Arn}",
+              "${FailedJobsAlarm.Arn}"]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Runs by outcome", "region": "${AWS::Region}", "stacked": true,
             "metrics": [[{"id": "runs", "expression":

@@ -11,6 +11,7 @@ from benchmarks.traces import Trace, fleet, rollouts_take, trace, with_preflight
 from ebbtide_sandbox.calls import CLIENT, Call
 from ebbtide_sandbox.functions import Invocation
 from tests.driver import Driver
+from tests.stacks import like, web_stack
 
 HOURS_A_MONTH = 730
 PRICES = {
@@ -24,6 +25,7 @@ PRICES = {
     "KMS requests": 3e-6,
     "SQS requests": 0.4e-6,
     "EventBridge events": 1e-6,
+    "Scheduler invocations": 1e-6,
     "Log kilobytes": 0.5 / 2**20,
     "X-Ray traces": 5e-6,
     "Custom metric hours": 0.3 / HOURS_A_MONTH,
@@ -62,14 +64,19 @@ def measure(layer: Layer) -> Section:
         sandbox.advance(3600)
         idle_calls = [call for call in sandbox.calls[calls:] if call.caller != CLIENT]
         idle_invocations = sandbox.invocations[invocations:]
+        sandbox.given(web_stack(name="jobs") | {"tasks": [like("report", when="manual")]})
+        sandbox.ecs.set_image("example/web:v1", after_seconds=10)
+        updates.append(trace(sandbox, {"action": "run", "stack": "jobs", "task": "report"}))
 
-    quick, slow = (_update(each, recorder, layer) for each in updates)
+    quick, slow, job = (_update(each, recorder, layer) for each in updates)
+    job["Scheduler invocations"] = 1
+    jobs = {unit: count * HOURS_A_MONTH * (1 if unit == "Custom metric hours" else 60) for unit, count in job.items()}
     hour = _functions(idle_calls, idle_invocations, recorder, layer, is_always_cold=True)
     hour |= {"SQS requests": _IDLE_POLLS_AN_HOUR, "X-Ray traces": len(idle_invocations)}
     idle = {unit: count * HOURS_A_MONTH for unit, count in hour.items()}
     shared = quick["Custom metric hours"] * PRICES["Custom metric hours"]
     rows = [
-        [unit, f"${price * 1e6:,.4g}", *(f"{bill.get(unit, 0):,.0f}" for bill in (quick, slow, idle))]
+        [unit, f"${price * 1e6:,.4g}", *(f"{bill.get(unit, 0):,.0f}" for bill in (quick, slow, job, idle))]
         for unit, price in PRICES.items()
     ]
     return Section(
@@ -79,8 +86,9 @@ def measure(layer: Layer) -> Section:
             Figure("The first, alone in its hour and so paying for the metrics", _total(quick), "${:.4f}", 0.002),
             Figure("The second, likewise", _total(slow), "${:.4f}", 0.002),
             Figure("An idle month, with one stack", _total(idle), "${:.2f}", 1),
+            Figure("A month of a 10 s job every minute, without the task itself", _total(jobs), "${:.0f}"),
         ],
-        [table(("Unit", "Price of a million", "20 s rollout", "120 s rollout", "Idle month"), rows)],
+        [table(("Unit", "Price of a million", "20 s rollout", "120 s rollout", "10 s job", "Idle month"), rows)],
     )
 
 

@@ -10,7 +10,7 @@ from ebbtide.runtime.step import Next, step
 def handler(run: Run) -> Next:
     if run.past_deadline:
         applying.fail_those_out_of_time(run)
-    if run.journal.undo is None:
+    if run.journal.undo is None and run.record.action != "restart":
         begin_attempt(run)
     started = rollouts.startable(run)
     if seconds := applying.apply_in_waves(run, started):

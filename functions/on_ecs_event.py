@@ -6,7 +6,7 @@ from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent, event
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from ebbtide.lifecycle import ecs_events
-from ebbtide.lifecycle.waking import wake_holder
+from ebbtide.lifecycle.waking import wake_holder, wake_jobs
 from ebbtide.model.base import Json
 from ebbtide.resources.services.monitoring import look_at_service
 from ebbtide.runtime.settings import Settings
@@ -20,6 +20,8 @@ def handler(event: EventBridgeEvent, context: LambdaContext) -> None:
         return
     if stack := ecs_events.stack_of_one_off_task(detail, settings.installation):
         wake_holder(settings.store, stack)
+    elif stack := ecs_events.stack_of_job(detail, settings.installation):
+        wake_jobs(settings.store, stack)
     elif subject := ecs_events.service_in(event.get("resources"), detail):
         _on_service_event(settings, *subject, detail)
 

@@ -24,7 +24,7 @@ def handler(event: Json, context: LambdaContext) -> PartialItemFailureResponse:
 
 def _on_message(record: SQSRecord) -> None:
     try:
-        _start_run(record.message_id, record.body, _sent_at(record))
+        _start_run(record.message_id, record.body, _sent_at(record), record.attributes.sender_id)
     except Unreadable as error:
         text = "Unreadable message, bound for the dead-letter queue"
         logger.warning(text, message_id=record.message_id, cause=str(error))
@@ -38,7 +38,7 @@ def _sent_at(record: SQSRecord) -> float:
     return int(record.attributes.sent_timestamp) / 1000
 
 
-def _start_run(name: str, body: str, sent_at: float) -> None:
+def _start_run(name: str, body: str, sent_at: float, sender: str) -> None:
     settings = Settings.load()
     documents = settings.store.documents
     submission = unwrap(Submission(peek_document(body), name, sent_at), documents, peek_document)
@@ -46,5 +46,6 @@ def _start_run(name: str, body: str, sent_at: float) -> None:
     pointer = {
         "requestUri": documents.put_submission(name, body.encode()),
         "requestedAt": datetime.fromtimestamp(sent_at, UTC).isoformat(),
+        "sentBy": sender,
     }
     workflows.start_execution(settings.machine_for(intended_action(submission.document)), name, pointer)

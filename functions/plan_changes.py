@@ -3,6 +3,7 @@
 from ebbtide.lifecycle import committing, open_deploys, targets, turns
 from ebbtide.lifecycle.deploy_plan import make_plan
 from ebbtide.lifecycle.disown_plan import begin_disown, plan_disown
+from ebbtide.lifecycle.on_call_plans import plan_restart
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next, step
 
@@ -12,6 +13,9 @@ def handler(run: Run) -> Next:
     turns.check_turn(run)
     if run.record.action == "disown":
         begin_disown(run, plan_disown(run.state))
+        return Next.done()
+    if run.record.action == "restart":
+        plan_restart(run)
         return Next.done()
     if targets.has_cancelled_its_target(run):
         committing.freeze_if_asked(run)

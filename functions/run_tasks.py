@@ -1,19 +1,33 @@
-"""Run the one-off tasks in order, each exactly once, before any service changes."""
+"""Run the one-off tasks in order, each exactly once: before any service changes, or once a teardown has taken all."""
 
-from ebbtide.decisions.pacing import POLL_SECONDS
+from ebbtide.decisions.pacing import POLL_SECONDS, drain_poll_seconds
+from ebbtide.lifecycle import teardown_tasks
 from ebbtide.resources.tasks import running
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next, step
 
 
-@step("tasks")
+@step("tasks", "teardownTasks")
 def handler(run: Run) -> Next:
+    if run.journal.stage == "teardownTasks":
+        with teardown_tasks.blocking(run):
+            result = _advance(run, drain_poll_seconds(run.seconds_waited()))
+        if result.is_done:
+            teardown_tasks.record_done(run)
+        return result
     if running.waits_for_earlier_run(run):
         return Next.wait(POLL_SECONDS)
+    result = _advance(run, POLL_SECONDS)
+    if result.is_done:
+        teardown_tasks.remember_unproven(run)
+    return result
+
+
+def _advance(run: Run, poll_seconds: int) -> Next:
     for task in run.journal.tasks:
         if not task.done:
             running.advance(run, task)
         if not task.done:
-            return Next.wait(running.seconds_to_pause(run, task) or POLL_SECONDS)
+            return Next.wait(running.seconds_to_wait(run, task, poll_seconds))
     running.record_all_done(run)
     return Next.done()

@@ -1,10 +1,11 @@
-"""Stop the stack's one-off tasks, wait until every task of the stack has STOPPED, and record what that frees."""
+"""Stop the stack's one-off tasks and jobs, wait until all its tasks have STOPPED, and record what that frees."""
 
 from functools import partial
 
 from ebbtide.decisions import blockers
 from ebbtide.decisions.pacing import stop_poll_seconds
 from ebbtide.lifecycle import released
+from ebbtide.lifecycle.waking import open_jobs
 from ebbtide.resources import change_list
 from ebbtide.resources.tasks import stopping, task_listing
 from ebbtide.runtime.run import Run
@@ -17,11 +18,12 @@ def handler(run: Run) -> Next:
     if not run.journal.cluster:
         released.note_stopped(run, staying)
         return Next.done()
+    has_open_jobs = open_jobs(run.store, run.stack)  # Asked first: once they have ended, no task can start.
     lingering = stopping.stop_own_tasks(run)
     lingering += stopping.service_tasks(run, staying, partial(released.failed_request, run))
-    if lingering and not run.past_deadline:
+    if (lingering or has_open_jobs) and not run.past_deadline:
         return Next.wait(stop_poll_seconds(run.seconds_waited()))
     change_list.report_blocker(run, *map(blockers.lingering_task, lingering))
-    if run.state.tasks_open is None:
+    if run.state.tasks_open is None and not run.journal.tasks:
         released.note_stopped(run, staying | {name for task in lingering if (name := task_listing.service_of(task))})
     return Next.done()

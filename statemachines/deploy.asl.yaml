@@ -1,4 +1,4 @@
-Comment: Deploys, rolls back, cancels, freezes or disowns an ECS stack. The input is the request.
+Comment: Does everything to an ECS stack but tear it down. The input is the request.
 # Each step answers with the stage that is pending and how long to wait. A Choice stands before each stage, so one
 # with nothing to do is skipped, and a run that has stopped falls through to its end.
 # Every step has the same three retriers. AWS's own trouble is sat out for about a day. A function that may still be
@@ -12,7 +12,7 @@ States:
       FunctionName: "${AcceptRequest}"
       Payload:
         machine: deploy
-        machineVersion: 2 # Goes up when a stage is added.
+        machineVersion: 3 # Goes up when a stage is added.
         input.$: $
         executionArn.$: $$.Execution.Id
         name.$: $$.Execution.Name
@@ -62,7 +62,7 @@ States:
       - And: [{Variable: $.pending, StringEquals: control}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
         Next: Wait to control
       - {Variable: $.pending, StringEquals: control, Next: Control stack}
-    Default: Is the lock needed
+    Default: Is it a job
   Wait to control: {Type: Wait, SecondsPath: $.waitSeconds, Next: Control stack}
   Control stack:
     Type: Task
@@ -82,6 +82,59 @@ States:
           IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
     Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
     Next: Is it a control
+
+  Is it a job:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: job}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Sleep
+      - {Variable: $.pending, StringEquals: job, Next: Run job}
+    Default: Is it a scale
+  Run job:
+    Type: Task
+    Comment: One task, without the lock. The event for its end cuts the sleep short.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters:
+      FunctionName: "${RunJob}"
+      Payload: {status.$: $, retries.$: $$.State.RetryCount}
+    OutputPath: $.Payload
+    Retry:
+      - {ErrorEquals: [Pause, Lambda.TooManyRequestsException, Lambda.ServiceException, Lambda.AWSLambdaException,
+          Lambda.CodeArtifactUserPendingException, Lambda.ResourceNotReadyException, Lambda.ResourceConflictException],
+          IntervalSeconds: 2, BackoffRate: 1.3, MaxDelaySeconds: 300, MaxAttempts: 600, JitterStrategy: FULL}
+      - {ErrorEquals: [Lambda.ClientExecutionTimeoutException, Lambda.SdkClientException],
+          IntervalSeconds: 60, BackoffRate: 1, MaxAttempts: 60}
+      - {ErrorEquals: [Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError],
+          IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Is it a job
+
+  Is it a scale:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: scale}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait for the tasks
+      - {Variable: $.pending, StringEquals: scale, Next: Scale services}
+    Default: Is the lock needed
+  Wait for the tasks: {Type: Wait, SecondsPath: $.waitSeconds, Next: Scale services}
+  Scale services:
+    Type: Task
+    Comment: Sets counts without the lock, and sees that the tasks come.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters:
+      FunctionName: "${ScaleServices}"
+      Payload: {status.$: $, retries.$: $$.State.RetryCount}
+    OutputPath: $.Payload
+    Retry:
+      - {ErrorEquals: [Pause, Lambda.TooManyRequestsException, Lambda.ServiceException, Lambda.AWSLambdaException,
+          Lambda.CodeArtifactUserPendingException, Lambda.ResourceNotReadyException, Lambda.ResourceConflictException],
+          IntervalSeconds: 2, BackoffRate: 1.3, MaxDelaySeconds: 300, MaxAttempts: 600, JitterStrategy: FULL}
+      - {ErrorEquals: [Lambda.ClientExecutionTimeoutException, Lambda.SdkClientException],
+          IntervalSeconds: 60, BackoffRate: 1, MaxAttempts: 60}
+      - {ErrorEquals: [Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError],
+          IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Is it a scale
 
   Is the lock needed:
     Type: Choice
@@ -551,6 +604,7 @@ States:
     Type: Choice
     Choices:
       - {Variable: $.pending, StringEquals: rollout, Next: Check rollout}
+      - {Variable: $.pending, StringEquals: job, Next: Run job}
       - {Variable: $.pending, StringEquals: plan, Next: Plan changes}
       - {Variable: $.pending, StringEquals: cluster, Next: Ensure cluster}
       - {Variable: $.pending, StringEquals: taskDefinitions, Next: Register task definitions}

@@ -12,7 +12,7 @@ States:
       FunctionName: "${AcceptRequest}"
       Payload:
         machine: teardown
-        machineVersion: 2 # Goes up when a stage is added.
+        machineVersion: 3 # Goes up when a stage is added.
         input.$: $
         executionArn.$: $$.Execution.Id
         name.$: $$.Execution.Name
@@ -91,7 +91,7 @@ States:
       - And: [{Variable: $.pending, StringEquals: plan}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
         Next: Wait to plan
       - {Variable: $.pending, StringEquals: plan, Next: Plan teardown}
-    Default: Are services left
+    Default: Are schedules left
   Wait to plan: {Type: Wait, SecondsPath: $.waitSeconds, Next: Plan teardown}
   Plan teardown:
     Type: Task
@@ -111,6 +111,33 @@ States:
           IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
     Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
     Next: Is a plan needed
+
+  Are schedules left:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: removeFirst}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait to unschedule
+      - {Variable: $.pending, StringEquals: removeFirst, Next: Remove schedules}
+    Default: Are services left
+  Wait to unschedule: {Type: Wait, SecondsPath: $.waitSeconds, Next: Remove schedules}
+  Remove schedules:
+    Type: Task
+    Comment: First of all, so that no more jobs are sent.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters:
+      FunctionName: "${RemoveResources}"
+      Payload: {status.$: $, retries.$: $$.State.RetryCount}
+    OutputPath: $.Payload
+    Retry:
+      - {ErrorEquals: [Pause, Lambda.TooManyRequestsException, Lambda.ServiceException, Lambda.AWSLambdaException,
+          Lambda.CodeArtifactUserPendingException, Lambda.ResourceNotReadyException, Lambda.ResourceConflictException],
+          IntervalSeconds: 2, BackoffRate: 1.3, MaxDelaySeconds: 300, MaxAttempts: 600, JitterStrategy: FULL}
+      - {ErrorEquals: [Lambda.ClientExecutionTimeoutException, Lambda.SdkClientException],
+          IntervalSeconds: 60, BackoffRate: 1, MaxAttempts: 60}
+      - {ErrorEquals: [Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError],
+          IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Are schedules left
 
   Are services left:
     Type: Choice
@@ -145,7 +172,7 @@ States:
       - And: [{Variable: $.pending, StringEquals: stopTasks}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
         Next: Wait until STOPPED
       - {Variable: $.pending, StringEquals: stopTasks, Next: Stop tasks}
-    Default: Are instances to release
+    Default: Are there teardown tasks
   Wait until STOPPED: {Type: Wait, SecondsPath: $.waitSeconds, Next: Stop tasks}
   Stop tasks:
     Type: Task
@@ -164,6 +191,33 @@ States:
           IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
     Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
     Next: Are tasks left
+
+  Are there teardown tasks:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: teardownTasks}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Wait for the task
+      - {Variable: $.pending, StringEquals: teardownTasks, Next: Run teardown tasks}
+    Default: Are instances to release
+  Wait for the task: {Type: Wait, SecondsPath: $.waitSeconds, Next: Run teardown tasks}
+  Run teardown tasks:
+    Type: Task
+    Comment: After the services, and before anything that they need has gone.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters:
+      FunctionName: "${RunTasks}"
+      Payload: {status.$: $, retries.$: $$.State.RetryCount}
+    OutputPath: $.Payload
+    Retry:
+      - {ErrorEquals: [Pause, Lambda.TooManyRequestsException, Lambda.ServiceException, Lambda.AWSLambdaException,
+          Lambda.CodeArtifactUserPendingException, Lambda.ResourceNotReadyException, Lambda.ResourceConflictException],
+          IntervalSeconds: 2, BackoffRate: 1.3, MaxDelaySeconds: 300, MaxAttempts: 600, JitterStrategy: FULL}
+      - {ErrorEquals: [Lambda.ClientExecutionTimeoutException, Lambda.SdkClientException],
+          IntervalSeconds: 60, BackoffRate: 1, MaxAttempts: 60}
+      - {ErrorEquals: [Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError],
+          IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Finish run}]
+    Next: Are there teardown tasks
 
   Are instances to release:
     Type: Choice

@@ -58,6 +58,12 @@ class Driver(Sandbox):
     def act(self, action, stack="shop", **options):
         return self.result(self.send({"action": action, "stack": stack, "options": options}))
 
+    def send_job(self, task, stack="shop", **keys):
+        return self.send({"action": "run", "stack": stack, "task": task} | keys)
+
+    def job(self, task, stack="shop", **keys):
+        return self.result(self.send_job(task, stack, **keys))
+
     def teardown(self, stack="shop", **options):
         return self.act("teardown", stack, **options)
 
@@ -78,6 +84,22 @@ class Driver(Sandbox):
         tasks = (task for task in self.ecs.tasks(cluster) if task["group"] == f"service:{name}")
         running = (task for task in tasks if task["lastStatus"] == task["desiredStatus"] == "RUNNING")
         return {container["image"] for task in running for container in task["containers"] if "image" in container}
+
+    def one_off_tasks(self, cluster="shop"):
+        """The tasks that no service started, oldest first."""
+        return [task for task in self.ecs.tasks(cluster) if not task["group"].startswith("service:")]
+
+    def started(self, since=0):
+        """The image and the command of each one-off task that ECS was asked for, oldest first."""
+        definitions = {each["taskDefinitionArn"]: each for each in self.ecs.task_definitions(None)}
+        calls = {call.params["clientToken"]: call.params for call in self.calls[since:] if call.operation == "RunTask"}
+        return [
+            (
+                definitions[each["taskDefinition"]]["containerDefinitions"][0]["image"].removeprefix("example/"),
+                " ".join(each.get("overrides", {}).get("containerOverrides", [{}])[0].get("command", [])),
+            )
+            for each in calls.values()
+        ]
 
     def revisions(self):
         """`family:revision` of every ACTIVE task definition."""

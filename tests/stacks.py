@@ -68,6 +68,11 @@ def task(name="migrate", **fields):
     return _without_none(usual | fields)
 
 
+def like(name, service="web", **keys):
+    """A task that runs its own name as a command in the service's image."""
+    return {"name": name, "like": service, "command": [name]} | keys
+
+
 def stack(name="shop", *, options=None, **keys):
     """A deploy request with a cluster of its own. Preflight is off, since the network and roles are made up."""
     request = {"stack": name, "cluster": {"clusterName": name}, "options": {"preflight": False} | (options or {})}

@@ -13,6 +13,7 @@ SCHEMAS = Path(__file__).parents[2] / "docs" / "schemas"
 MODELS = {
     "Run Started": events.RunStarted,
     "Run Finished": events.RunFinished,
+    "Job Finished": events._JobFinished,
     "Drift Detected": events.DriftDetected,
     "Service Unhealthy": events.ServiceUnhealthy,
 }
@@ -40,6 +41,7 @@ def test_the_documented_schema_is_current(kind):
 def test_real_events_of_every_kind_match_their_schemas(sandbox):
     sandbox.given(web_stack())
     sandbox.deploy({"stack": "Not a name"})
+    sandbox.job("absent")
     sandbox.client("ecs").update_service(cluster="shop", service="web", desiredCount=3, forceNewDeployment=True)
     sandbox.advance(60)
     sandbox.ecs.degrade("web", "crash")

@@ -113,9 +113,11 @@ def schema(as_json: bool) -> None:
 
 def _deploy(target: Target, file: Path | None, images: tuple[str, ...], given: Json) -> Result:
     _check_source(file, images, given)
-    options = flags._keywords(given)
     if file:
-        return progress._follow(target, partial(target.client().deploy, file, **options))
+        request = Client.validate(file, action="deploy", **flags._keywords(given)).request
+        labelled = flags._labelled({"labels": request.labels}, with_commit=True)
+        return progress._follow(target, partial(target.client().deploy, request, **labelled))
+    options = flags._labelled(given, with_commit=True)
     by_container = _parse_images(images)
     return progress._follow(target, partial(target.client().deploy_images, images=by_container, **options))
 

@@ -9,6 +9,7 @@ import click
 from ebbtide.decisions.intake.reader import OPTIONS_BY_ACTION
 from ebbtide.model.base import Json, to_camel
 from ebbtide.model.request import STACK_NAME, Options
+from ebbtide_cli._labels import usual_labels
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -59,6 +60,9 @@ def request(action: str, *, without: tuple[str, ...] = ()) -> Callable[[F], F]:
         *(_option_flag(name) for name in options if name not in without),
         click.option("--request-id", metavar="ID", help="Sending the same id again joins its run or gets its result."),
         click.option("--reason", metavar="TEXT", help="Shown in the result and in the history."),
+        click.option(
+            "--label", "labels", multiple=True, metavar="KEY=TEXT", callback=_pairs, help="Shown likewise. Repeatable."
+        ),
         installation,
         as_json,
     ]
@@ -69,6 +73,22 @@ def request(action: str, *, without: tuple[str, ...] = ()) -> Callable[[F], F]:
         return function
 
     return decorate
+
+
+def _pairs(_context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str] | None:
+    found: dict[str, str] = {}
+    for pair in pairs:
+        key, sign, value = pair.partition("=")
+        if not sign or found.setdefault(key, value) != value:
+            raise click.BadParameter(f"{pair!r} is not {parameter.metavar}, or gives {key!r} a second value.")
+    return found or None
+
+
+def _labelled(flags: Json, *, with_commit: bool = False) -> Json:
+    """As `_keywords`, with the usual labels under those that were given."""
+    keywords = _keywords(flags)
+    labels = usual_labels(with_commit=with_commit) | keywords.pop("labels", {})
+    return keywords | ({"labels": labels} if labels else {})
 
 
 def given(flags: Json) -> Json:
@@ -93,7 +113,7 @@ def _keywords(flags: Json) -> Json:
 def _option_flag(name: str) -> Callable[[Any], Any]:
     field = Options.model_fields[name]
     word = name.replace("_", "-")
-    text = re.sub(r"^\w+: (.)", lambda match: match[1].upper(), field.description or "")
+    text = re.sub(r"^[\w, ]+: (.)", lambda match: match[1].upper(), field.description or "")
     if field.annotation is bool:
         return click.option(f"--{word}/--no-{word}", default=None, help=text + " [default: on]" * field.default)
     if field.default:

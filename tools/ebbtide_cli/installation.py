@@ -26,6 +26,6 @@ class Installation(_installation.Installation):
         while not isinstance(update := next(updates), Result):
             if isinstance(update, Moment):
                 watcher.saw(update)
-            else:
+            elif isinstance(update, _following.Started):
                 watcher.started(update.run_id)
         return update

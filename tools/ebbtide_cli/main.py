@@ -4,7 +4,19 @@ from typing import Any
 
 import click
 
-from ebbtide_cli import demo, deploying, doctor, history, importing, logs, operating, sandboxing, shell, status
+from ebbtide_cli import (
+    _on_call,
+    demo,
+    deploying,
+    doctor,
+    history,
+    importing,
+    logs,
+    operating,
+    sandboxing,
+    shell,
+    status,
+)
 from ebbtide_cli._releases import releases
 from ebbtide_cli._streams import forgiving_streams
 
@@ -28,6 +40,9 @@ class _Commands(click.Group):
         deploying.deploy,
         operating.teardown,
         operating.rollback,
+        _on_call.restart,
+        _on_call.scale,
+        _on_call.run,
         operating.cancel,
         operating.freeze,
         operating.unfreeze,

@@ -25,7 +25,7 @@ def teardown(
     installation: str, profile: str | None, region: str | None, as_json: bool, yes: bool, **given: Any
 ) -> None:
     """Remove everything that a stack owns."""
-    options = flags._keywords(given)
+    options = flags._labelled(given)
     request = Client.validate({"action": "teardown"}, **options).request  # A mistake is reported before the question.
     target = Target(installation, profile, region)
     send = partial(target.client().teardown, **options)
@@ -61,7 +61,7 @@ def _command(action: str, summary: str) -> click.Command:
     @flags._account
     def command(installation: str, profile: str | None, region: str | None, as_json: bool, **given: Any) -> None:
         target = Target(installation, profile, region)
-        send = partial(getattr(target.client(), action), **flags._keywords(given))
+        send = partial(getattr(target.client(), action), **flags._labelled(given))
         finish(progress._follow(target, send), as_json=as_json)
 
     return command

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from datetime import UTC
 from functools import cached_property
 from shlex import quote
@@ -64,7 +64,9 @@ class LiveTable(Lines):
         self._live.update(output.table(("Resource", "Since", "Status"), rows), refresh=True)
 
 
-def _follow(target: Target, send: Callable[..., Result], *, shows_dry_runs: bool = False) -> Result:
+def _follow(
+    target: Target, send: Callable[..., Result], *, shows_dry_runs: bool = False, is_job: bool = False
+) -> Result:
     """Call a method of the client that waits for a run, and show its progress. A new plan has none worth showing."""
     with ExitStack() as screen:
         display: Lines | None = None
@@ -74,7 +76,7 @@ def _follow(target: Target, send: Callable[..., Result], *, shows_dry_runs: bool
             if run.is_dry_run and not shows_dry_runs:
                 return
             # Until the request is sent there is nothing to show, and no run to come back to.
-            display = display or screen.enter_context(_watching(target, run.stack))
+            display = display or screen.enter_context(_watching(target, run.stack, is_job=is_job))
             if run.run_id:
                 display.started(run.run_id)
 
@@ -115,13 +117,15 @@ def watch(installation: Installation, stack: str, execution_arn: str) -> Result:
 
 
 @contextmanager
-def _watching(target: Target, stack: str) -> Iterator[Lines]:
+def _watching(target: Target, stack: str, *, is_job: bool = False) -> Iterator[Lines]:
     """Show a run, and say how to come back to it if the watching ends first."""
-    with _display() as display:
+    with nullcontext(Lines()) if is_job else _display() as display:  # A job's log scrolls, so no table can stay.
         try:
             yield display
         except KeyboardInterrupt:
             again = _follow_command(target, stack, display.run_id)
+            if is_job:  # `cancel` leaves a job alone.
+                raise Detached(f"Detached; the job goes on until its time limit. Follow it with `{again}`.") from None
             stop = f"ebbtide cancel {stack}{target.as_flags()}"
             raise Detached(f"Detached; the run goes on. Follow it with `{again}`, or stop it with `{stop}`.") from None
         except Trouble as trouble:

@@ -55,8 +55,8 @@ def _entry(shape: StructureShape, section: str, definitions: Json) -> Json:
     # Next to file:, null removes one of the file's keys.
     entry["properties"] = {key: {"anyOf": [field, {"type": "null"}]} for key, field in entry["properties"].items()}
     entry["properties"]["file"] = {"type": "string", "description": "Load this file; sibling keys replace its keys."}
-    required = required_members(shape) + (["name"] if section == "tasks" else [])
-    return entry | {"anyOf": [{"required": required}, {"required": ["file"]}]}
+    choices = [["name", "taskDefinition"], ["name", "like"]] if section == "tasks" else [required_members(shape)]
+    return entry | {"anyOf": [{"required": required} for required in (*choices, ["file"])]}
 
 
 def _object(members: Mapping[str, Shape], definitions: Json) -> Json:

@@ -40,6 +40,7 @@ _ERRORS: list[tuple[str, str, type[AwsError]]] = [
     ("LoadBalancerNotFound", "", Gone),
     ("RuleNotFound", "", Gone),
     ("TargetGroupNotFound", "", Gone),
+    ("ResourceNotFoundException", "Schedule", Gone),
     ("TaskTimedOut", "", Gone),
     ("TaskDoesNotExist", "", Gone),
     ("InvalidParameterException", "not idempotent", NameTaken),
@@ -48,6 +49,7 @@ _ERRORS: list[tuple[str, str, type[AwsError]]] = [
     ("ClientException", "capacity provider already exists", NameTaken),
     ("DuplicateTargetGroupName", "", NameTaken),
     ("PriorityInUse", "", NameTaken),
+    ("ConflictException", "already exists", NameTaken),
     ("PreconditionFailed", "", NameTaken),
     ("ResourceAlreadyExistsException", "", NameTaken),
     ("ValidationException", "already exists", NameTaken),
@@ -65,6 +67,7 @@ _ERRORS: list[tuple[str, str, type[AwsError]]] = [
     ("ClientException", "unable to assume the role", NotYetVisible),
     ("ClientException", "TaskDefinition not found", NotYetVisible),
     ("ClientException", "Role is not valid", NotYetVisible),
+    ("ValidationException", "to assume the role", NotYetVisible),
     ("FailedResourceAccessException", "", NotYetVisible),
 ]
 _PASSING_CODES = (

@@ -86,8 +86,8 @@ def list_tasks(cluster: str, **filters: str) -> list[str]:
     return list(_list("ListTasks", "taskArns", cluster=cluster, **filters))
 
 
-def describe_tasks(cluster: str, arns: Iterable[str]) -> list[Task]:
-    return _describe("DescribeTasks", "tasks", arns, 100, cluster=cluster)
+def describe_tasks(cluster: str, arns: Iterable[str], **more: list[str]) -> list[Task]:
+    return _describe("DescribeTasks", "tasks", arns, 100, cluster=cluster, **more)
 
 
 def container_instances(cluster: str) -> list[ContainerInstance]:

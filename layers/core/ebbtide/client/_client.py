@@ -28,6 +28,7 @@ from ebbtide.model.request import STACK_NAME, Request
 from ebbtide.model.result import Moment, Result
 
 _Environ = Mapping[str, str] | None
+_OnPoll = Callable[[], None] | None
 _OnRun = Callable[[RunHandle], object] | None
 _OnProgress = Callable[[Moment], object] | None
 
@@ -37,8 +38,8 @@ class Client:
 
     A run that ends returns its Result, whatever the outcome. An `EbbtideError` means that there is no verdict.
 
-    `options` are a request's options in snake_case, and `stack`, `request_id`, `requested_at` and `reason`. They
-    override the request's own. `on_run` hears of the request once it is sent, and again when its run has an id.
+    `options` are a request's options in snake_case, and `stack`, `request_id`, `requested_at`, `reason` and `labels`.
+    They override the request's own. `on_run` hears of the request once it is sent, and again when its run has an id.
     `on_progress` hears of each moment of the run's timeline.
     """
 
@@ -122,6 +123,36 @@ class Client:
         """Forget the stack, and leave all of it running."""
         return self._act("disown", stack, options, on_run, on_progress)
 
+    def run(
+        self,
+        stack: str,
+        task: str | Mapping[str, Any],
+        *,
+        on_run: _OnRun = None,
+        on_progress: _OnProgress = None,
+        on_poll: _OnPoll = None,
+        **options: Any,
+    ) -> Result:
+        """Run one of the stack's tasks by name, or a whole entry such as `{"like": "api", "command": [...]}`."""
+        entry = task if isinstance(task, str) else dict(task)
+        return self._act("run", stack, options, on_run, on_progress, on_poll, task=entry)
+
+    def restart(self, stack: str, *, on_run: _OnRun = None, on_progress: _OnProgress = None, **options: Any) -> Result:
+        """Replace the tasks of the stack's services, or of those in `only`, with new ones of what serves."""
+        return self._act("restart", stack, options, on_run, on_progress)
+
+    def scale(
+        self,
+        stack: str,
+        counts: Mapping[str, int],
+        *,
+        on_run: _OnRun = None,
+        on_progress: _OnProgress = None,
+        **options: Any,
+    ) -> Result:
+        """Set services' counts, as an operator's change that later deploys keep."""
+        return self._act("scale", stack, options, on_run, on_progress, counts=dict(counts))
+
     def submit(self, request: Source, *, environ: _Environ = None, **options: Any) -> RunHandle:
         """Send a request for any action, and return without waiting."""
         return self._send(self.validate(request, environ=environ, **options).request)
@@ -134,6 +165,7 @@ class Client:
         poll_seconds: float | None = None,
         on_run: _OnRun = None,
         on_progress: _OnProgress = None,
+        on_poll: _OnPoll = None,
     ) -> Result:
         """Wait for a run's verdict. Raises OutcomeUnknown if it cannot be seen, or after `timeout` seconds."""
         if on_run:
@@ -156,6 +188,9 @@ class Client:
                 run = run.model_copy(update={"run_id": update.run_id})
                 if on_run:
                     on_run(run)
+            elif isinstance(update, _following.Waiting):
+                if on_poll:
+                    on_poll()
             elif on_progress:
                 on_progress(update)
 
@@ -265,11 +300,18 @@ class Client:
                 on_check(check)
 
     def _act(
-        self, action: str, stack: str, options: Json, on_run: _OnRun, on_progress: _OnProgress, **fields: Any
+        self,
+        action: str,
+        stack: str,
+        options: Json,
+        on_run: _OnRun,
+        on_progress: _OnProgress,
+        on_poll: _OnPoll = None,
+        **fields: Any,
     ) -> Result:
         overrides = {"stack": stack, **fields, **_requests.overrides_from(options)}
         checked = _requests.read({"action": action}, {}, overrides)
-        return self.wait(self._send(checked.request), on_run=on_run, on_progress=on_progress)
+        return self.wait(self._send(checked.request), on_run=on_run, on_progress=on_progress, on_poll=on_poll)
 
     def _send(self, request: Request) -> RunHandle:
         with self._session():

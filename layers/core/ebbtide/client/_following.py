@@ -20,6 +20,10 @@ class Started:
     run_id: str
 
 
+class Waiting:
+    """A look has found no result yet."""
+
+
 def usual_poll_seconds(waited: float) -> float:
     return min(1 if waited < 180 else 5, max(0.25, waited / 10))
 
@@ -31,7 +35,7 @@ def updates(
     poll_seconds: Callable[[float], float] = usual_poll_seconds,
     patience: float = PATIENCE_SECONDS,
     timeout: float = math.inf,
-) -> Iterator[Started | Moment | Result]:
+) -> Iterator[Started | Moment | Waiting | Result]:
     """Yield the run's start, each moment of its timeline, and last its result. A short outage is waited out."""
     follower = _Follower(store, execution_arn, patience)
     began = answered = time.time()
@@ -47,6 +51,7 @@ def updates(
         waited = time.time() - began
         if waited >= timeout:
             raise OperationError(f"The run has no result after {timeout:g} s of waiting. It goes on.")
+        yield Waiting()
         time.sleep(min(poll_seconds(waited), timeout - waited))
 
 

@@ -21,7 +21,7 @@ from ebbtide.model.result import Problem
 
 Source = Mapping[str, Any] | str | os.PathLike[str] | Request
 
-_FIELDS = ("stack", "request_id", "requested_at", "reason")
+_FIELDS = ("stack", "request_id", "requested_at", "reason", "labels")
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ rollback has moved away from is *escaped*, until a deploy brings it back.
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from ebbtide.decisions._tasks import tasks_at
 from ebbtide.decisions.comparison import digest, is_equivalent
 from ebbtide.decisions.task_definitions import definition_digest
 from ebbtide.model._codes import Code
@@ -37,7 +38,9 @@ def states_of(request: Request, contents: Mapping[str, str]) -> tuple[dict[str, 
         states[entry["serviceName"]] = digest([settings, contents.get(entry.get("taskDefinition", ""))])
     others = {each["family"] for each in request.task_definitions}
     others -= {entry.get("taskDefinition") for entry in request.services}
-    groups = sorted(request.log_groups + request.capacity_providers, key=digest)
+    groups = sorted(
+        request.log_groups + request.capacity_providers + tasks_at(request, "manual", "teardown"), key=digest
+    )
     return states, digest([request.cluster, sorted(contents[family] for family in others), *groups])
 
 

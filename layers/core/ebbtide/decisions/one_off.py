@@ -33,7 +33,7 @@ def judge_task(resource: str, task: Task, containers: list[str]) -> Failure | No
         ]
         failure.problem.code = Code.TASK_FAILED
         failure.problem.evidence += "".join(f". The container {text}" for text in exits)
-        failure.problem.remedy = "No service was changed. Read the task's logs, and check what it left half done."
+        failure.problem.remedy = "Read the task's logs, and check what it left half done."
         if len(containers) > 1:
             failure.problem.remedy += " To judge the task by one container alone, name it in `container`."
         # A task that did not start was ended by an init container, whose logs are the only ones.

@@ -14,7 +14,7 @@ def request_digest(request: Request) -> str:
     return digest({key: value for key, value in request.to_wire().items() if key not in _NOT_CONTENT})
 
 
-_NOT_CONTENT = ("version", "requestId", "requestedAt")
+_NOT_CONTENT = ("version", "requestId", "requestedAt", "labels")
 
 
 def run_id_for(execution_arn: str, started_at: float) -> str:
@@ -23,6 +23,7 @@ def run_id_for(execution_arn: str, started_at: float) -> str:
     return f"{stamp}-{digest(execution_arn)[:8]}"
 
 
+_DESPITE_A_FREEZE = ("rollback", "restart", "scale", "run")
 _JOB_PREFIX = "job-"
 """Starts the id of a job's run. The bucket's rule for expiry goes by it."""
 
@@ -45,7 +46,7 @@ def check_not_cancelled(run: RunRecord, head: StackHead) -> None:
 
 
 def check_not_frozen(run: RunRecord, head: StackHead) -> None:
-    if head.frozen and run.action != "rollback":
+    if head.frozen and run.action not in _DESPITE_A_FREEZE:
         evidence = f"The stack is frozen: {head.frozen_reason}" if head.frozen_reason else "The stack is frozen."
         remedy = f"Run `ebbtide unfreeze {run.stack}`, then send the request again under a new requestId."
         raise Rejected(Problem(code=Code.STACK_FROZEN, resource=f"stack/{run.stack}", evidence=evidence, remedy=remedy))
@@ -76,4 +77,4 @@ def is_current(earlier: RunRecord, head: StackHead) -> bool:
     """Return whether a finished run's result still describes the stack."""
     if earlier.action in ("freeze", "unfreeze"):
         return head.frozen == (earlier.action == "freeze")
-    return earlier.action == "cancel" or earlier.applied_run_id == head.applied_run_id
+    return earlier.action in ("cancel", "run") or earlier.applied_run_id == head.applied_run_id

@@ -54,7 +54,7 @@ def changes_begun(journal: Journal, outcome: Outcome) -> list[Change]:
 def _needs_a_mark(change: Change) -> bool:
     """Return whether only `carried_out` can tell that this change was made."""
     kind = change.resource.partition("/")[0]
-    has_own_record = kind in ("service", "task", "task-definition")
+    has_own_record = kind in ("service", "task-definition") or change.change == "run"
     return not has_own_record or change.change == "disown" or (change.change == "delete" and kind != "service")
 
 
@@ -107,6 +107,12 @@ def _task_effects(journal: Journal) -> list[Problem]:
 def _what_stays(journal: Journal, outcome: Outcome) -> list[Problem]:
     """Warn where the outcome would mislead: a stopped run that undid nothing, or a service that is short of tasks."""
     has_changed = any(each.begun_at for each in journal.rollouts) or any(each.is_begun for each in journal.resources)
+    if journal.run.action == "scale":
+        evidence = "The counts stay as this request has set them, and ECS goes on trying."
+        stays = Problem(
+            code=Code.NOT_UNDONE, resource=f"stack/{journal.run.stack}", evidence=evidence, remedy="Scale back."
+        )
+        return [stays] if has_changed else []
     is_too_late = journal.undo is None and (journal.verified or not journal.may_undo)
     if is_too_late and has_changed and journal.outcome in (Outcome.CANCELLED, Outcome.FAILED):
         evidence = "The rollout had finished, and the run was tidying up. Nothing was undone."

@@ -25,6 +25,11 @@ class Owner(NamedTuple):
         """Return the `startedBy` of the stack's one-off tasks. ECS can list tasks by this, and not by tag."""
         return f"ebbtide/{digest(self.installation)[:8]}/{self.stack}"
 
+    @property
+    def job_started_by(self) -> str:
+        """Return the `startedBy` of the stack's jobs, for which no deploy waits."""
+        return f"{self.started_by}/job"
+
 
 def tagged_owner(resource: Service | Cluster | TaskDefinition) -> Owner | None:
     tags = {tag["key"]: tag.get("value", "") for tag in resource.get("tags", [])}

@@ -20,6 +20,11 @@ def drain_poll_seconds(waited: float) -> int:
     return max(3, min(60, int(waited / 12)))
 
 
+def _job_poll_seconds(waited: float) -> int:
+    """Return the timer behind the event for a job's end. Each look costs, and a job may run every minute."""
+    return max(60, min(600, int(waited / 4)))
+
+
 def stop_poll_seconds(waited: float) -> int:
     """Return how long to wait for tasks to stop.
 

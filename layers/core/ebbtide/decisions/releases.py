@@ -24,7 +24,7 @@ from ebbtide.model.request import Options, Request
 from ebbtide.model.result import Problem
 
 KEPT_RELEASES = 20
-_NEVER_INHERITED = {"force", "prune", "allow_replace", "adopt", "dry_run", "only", "freeze"}
+_NEVER_INHERITED = {"force", "prune", "allow_replace", "adopt", "dry_run", "only", "freeze", "skip_tasks"}
 _STANDING = {"preserve", "keep_revisions", "expires_after_seconds"}
 
 
@@ -101,10 +101,8 @@ def _with_release(earlier_releases: list[Release], release: Release) -> list[Rel
     """
     if earlier_releases and earlier_releases[-1].digest == release.digest:
         first_run_id = earlier_releases[-1].first_run_id or earlier_releases[-1].run_id
-        return [
-            *earlier_releases[:-1],
-            release.model_copy(update={"first_run_id": first_run_id, "is_partial": earlier_releases[-1].is_partial}),
-        ]
+        kept = earlier_releases[-1].model_dump(include={"is_partial", "origin_run_id"}, by_alias=False)
+        return [*earlier_releases[:-1], release.model_copy(update={"first_run_id": first_run_id, **kept})]
     return [*earlier_releases, release][-KEPT_RELEASES:]
 
 

@@ -12,6 +12,7 @@ from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Pause, Rejected, Stop
 from ebbtide.model.events import RunStarted
+from ebbtide.model.journal import Stage
 from ebbtide.model.records import RunRecord
 from ebbtide.model.request import Action, Request
 from ebbtide.model.result import Problem
@@ -20,7 +21,13 @@ from ebbtide.runtime.telemetry import logger
 from ebbtide.store.documents import Documents
 
 _CLOCK_SKEW_SECONDS = 30
-_CONTROLS = ("cancel", "freeze", "unfreeze")
+_WITHOUT_THE_LOCK: dict[str, Stage] = {
+    "cancel": "control",
+    "freeze": "control",
+    "unfreeze": "control",
+    "run": "job",
+    "scale": "scale",
+}
 
 
 @dataclass
@@ -48,11 +55,13 @@ def read_arrival(event: Json, documents: Documents) -> Arrival:
     record.stack = request.stack
     record.action = request.action
     record.reason = request.reason
+    record.labels = request.labels
+    record.task = request.task if isinstance(request.task, str) else None
     record.request_id = request.request_id or record.request_id
     if request.requested_at:
         record.requested_at = min(request.requested_at.timestamp(), started_at)
     record.is_dry_run = request.options.dry_run
-    record.takes_lock = not request.options.dry_run and request.action not in _CONTROLS
+    record.takes_lock = not request.options.dry_run and request.action not in _WITHOUT_THE_LOCK
     return Arrival(record, request, submission.expiry)
 
 
@@ -67,11 +76,16 @@ def open_run(run: Run, request: Request | Rejected) -> None:
         run.stop(reason)
     if not run.record.joins:
         run.store.runs.open(run.record)
-        started = RunStarted.model_validate(run.record, from_attributes=True)
-        try:
-            announce(run, "Run Started", started.to_json())
-        except Pause as error:  # A rollback must not wait for EventBridge.
-            logger.warning("Run Started was not published", cause=str(error))
+        if run.record.action != "run":
+            _announce_start(run)
+
+
+def _announce_start(run: Run) -> None:
+    started = RunStarted.model_validate(run.record, from_attributes=True)
+    try:
+        announce(run, "Run Started", started.to_json())
+    except Pause as error:  # A rollback must not wait for EventBridge.
+        logger.warning("Run Started was not published", cause=str(error))
 
 
 def _read(submission: Submission, document: object, machine: Action, started_at: float) -> Request:
@@ -102,8 +116,9 @@ def _admit(run: Run, request: Request) -> None:
         run.journal.schedule("join")
         return
     run.store.documents.put_request(run.id, request)
-    if request.action in _CONTROLS:
-        run.journal.schedule("control")
+    if stage := _WITHOUT_THE_LOCK.get(request.action):
+        run.require_stages(stage)
+        run.journal.schedule(stage)
     else:
         run.journal.schedule_needed({"lock": not request.options.dry_run, "plan": True})
 

@@ -36,7 +36,9 @@ def record_found_release(run: Run, plan: DeployPlan) -> None:
     else:
         base = _source(run, _found_cluster(run, plan), [], [], {})
     found = mixed(base, adopted)
-    release = found.release.model_copy(update={"run_id": found_release_id(run), "first_run_id": None})
+    release = found.release.model_copy(
+        update={"run_id": found_release_id(run), "first_run_id": None, "origin_run_id": None}
+    )
     run.store.documents.put_release(run.stack, release.run_id, found.request)
     replace_releases(run, releases._with_release(state.releases, release))
 

@@ -1,11 +1,12 @@
 """Acting on a deploy's plan: reporting it, and making it the run's work."""
 
 from ebbtide.decisions import live
-from ebbtide.lifecycle import turns
+from ebbtide.decisions._tasks import job_digests
+from ebbtide.lifecycle import teardown_tasks, turns
 from ebbtide.lifecycle.adoption import record_found_release
 from ebbtide.lifecycle.claims import claim_names, claim_resources
 from ebbtide.lifecycle.deploy_plan import DeployPlan
-from ebbtide.lifecycle.release_history import states_of_deploy
+from ebbtide.lifecycle.release_history import say_what_it_returns_to, states_of_deploy
 from ebbtide.lifecycle.stack_state import set_borrowed
 from ebbtide.model.errors import Rejected
 from ebbtide.model.journal import Stage
@@ -36,6 +37,8 @@ def report(run: Run, plan: DeployPlan) -> None:
     for rollout in plan.rollouts:
         if rollout.name in plan.services:
             note_serving(run, plan.services[rollout.name])
+    if plan.target.returns_to:
+        say_what_it_returns_to(run, plan, plan.target.returns_to)
 
 
 def commit(run: Run, plan: DeployPlan) -> None:
@@ -101,6 +104,7 @@ def _record_work(run: Run, plan: DeployPlan) -> None:
     journal.removals = plan.resources.removals
     journal.tasks = plan.tasks
     journal.tasks_digest = plan.tasks_digest
+    journal.jobs = job_digests(plan.target.request)
 
 
 def _plan_release(run: Run, plan: DeployPlan) -> None:
@@ -121,12 +125,13 @@ def _schedule(run: Run, plan: DeployPlan) -> None:
     new = {each.revision.family for each in plan.revisions.values() if each.revision.arn is None}
     counts = (len(family.revisions) + (name in new) for name, family in run.state.families.items())
     has_rollouts = any(rollout.phase == "waiting" for rollout in plan.rollouts)
+    is_task_left = run.state.tasks_open is not None and (plan.changes or has_rollouts)
     has_surplus = plan.changes and any(count > run.options.keep_revisions for count in counts)
     run.journal.schedule_needed(
         {
             "cluster": run.journal.cluster_work,
             "taskDefinitions": any(each.change for each in plan.revisions.values()),
-            "tasks": plan.tasks or (run.state.tasks_open is not None and (plan.changes or has_rollouts)),
+            "tasks": plan.tasks or is_task_left or teardown_tasks.needs_remembering(run, plan.target.request),
             "services": has_rollouts,
             "rollout": not has_rollouts and any(not rollout.is_over for rollout in plan.rollouts),
             "deleteServices": plan.deletions,

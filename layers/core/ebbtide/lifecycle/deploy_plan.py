@@ -55,7 +55,9 @@ class DeployPlan:
     @property
     def digest(self) -> str:
         """The same for two plans that make the same changes to reach the same stack, a dry run's included."""
-        stack = self.target.request.model_dump(mode="json", exclude={"request_id", "requested_at", "reason", "options"})
+        stack = self.target.request.model_dump(
+            mode="json", exclude={"request_id", "requested_at", "reason", "labels", "options"}
+        )
         return digest([stack, [change.to_json() for change in self.changes]])
 
 

@@ -15,6 +15,11 @@ def stack_of_one_off_task(detail: Json, installation: str) -> str | None:
     return stack if re.fullmatch(_NAME, stack) and started_by == Owner(installation, stack).started_by else None
 
 
+def stack_of_job(detail: Json, installation: str) -> str | None:
+    started_by, _, last = str(detail.get("startedBy")).rpartition("/")
+    return stack_of_one_off_task({"startedBy": started_by}, installation) if last == "job" else None
+
+
 def service_in(resources: object, detail: Json) -> tuple[str, str] | None:
     """Cluster and service. A deployment event may lack `clusterArn`, so the resource's ARN comes first."""
     arn = str(resources[0]) if isinstance(resources, list) and resources else ""

@@ -8,6 +8,7 @@ from ebbtide.decisions import live, outcome, refusals
 from ebbtide.decisions.explanation import abridged
 from ebbtide.decisions.ownership import is_own_service
 from ebbtide.decisions.refusals import crash
+from ebbtide.lifecycle import jobs
 from ebbtide.lifecycle.announcements import announce
 from ebbtide.lifecycle.open_deploys import cancellations
 from ebbtide.lifecycle.stack_state import record_outcome
@@ -18,7 +19,7 @@ from ebbtide.model.errors import AwsError, Failed, Pause
 from ebbtide.model.journal import Status
 from ebbtide.model.result import Outcome, Problem, Result
 from ebbtide.resources.change_list import find_unrecorded
-from ebbtide.resources.services.image_digests import digest_warnings
+from ebbtide.resources.services.image_digests import digest_warnings, name_digests
 from ebbtide.resources.services.serving import replace_serving, say_what_runs
 from ebbtide.resources.task_definitions.reading import describe_revision
 from ebbtide.runtime.run import Run
@@ -34,6 +35,7 @@ def store_result(run: Run) -> Result:
         if not ending.is_green and ending != Outcome.REJECTED:
             _look_again(run)
         _name_images(run)
+        name_digests(run)
     for serving in journal.serving.values():
         serving.url = run.state.url_of(serving.service)
     expires_at = run.head.expires_at if run.stack else None
@@ -44,6 +46,9 @@ def store_result(run: Run) -> Result:
     result = Result(
         **run.record.model_dump(by_alias=False, include=_IDENTITY),
         outcome=ending,
+        account=run.account.id,
+        region=run.account.region,
+        returns_to=journal.returns_to,
         started_at=_moment(run.record.started_at),
         finished_at=_moment(run.now),
         changes=outcome.changes_begun(journal, ending),
@@ -58,7 +63,7 @@ def store_result(run: Run) -> Result:
     return run.store.documents.put_result(result)
 
 
-_IDENTITY = {"stack", "action", "run_id", "request_id", "execution_arn", "reason"}
+_IDENTITY = {"stack", "action", "run_id", "request_id", "execution_arn", "reason", "labels", "sent_by"}
 
 
 def close_run(run: Run, result: Result) -> None:
@@ -76,9 +81,11 @@ def close_run(run: Run, result: Result) -> None:
     if record.takes_lock and run.stack:
         queue = (each for each in store.runs.open_runs(run.stack) if each.takes_lock and each.run_id != run.id)
         wake_runs(run, [each.run_id for each in queue][:1])
+    if record.action == "run":
+        jobs.close(run, result)
     if not (run.stack and store.runs.is_finished(run.stack, run.id)):
         detail = abridged(result, store.documents.result_uri(run.id), _EVENT_BYTES)
-        announce(run, "Run Finished", detail)
+        announce(run, "Job Finished" if record.action == "run" else "Run Finished", detail)
         count_run(run.settings.installation, result)
         logger.info("Run finished", outcome=result.outcome)
     ending = {
@@ -94,6 +101,8 @@ def mark_dead(run: Run, execution: Json) -> None:
     if execution["status"] == "ABORTED":
         evidence = "The execution was aborted. Nothing was rolled back, and ECS carries on with what it was told."
         remedy = f"Look at `ebbtide status {run.stack}`, then send the request again, or roll back."
+        if run.record.action == "run":
+            evidence, remedy = "The execution was aborted, which stops its task.", "Check what that left half done."
         aborted = Problem(code=Code.ABORTED, resource=run.resource, evidence=evidence, remedy=remedy)
         run.end_abruptly(Outcome.CANCELLED, aborted)
     else:
@@ -107,7 +116,7 @@ def _look_again(run: Run) -> None:
     planned = [each.name for each in journal.rollouts] + [each.name for each in journal.deletions]
     owned = run.state.services if journal.locked_at is not None else {}
     cluster = run.state.cluster if owned and not planned else journal.cluster
-    if not cluster:
+    if not cluster or run.record.action == "run":
         return
     services = ecs.describe_services(cluster, dict.fromkeys([*planned, *owned]))
     active = {name: service for name, service in services.items() if live.is_active(service)}

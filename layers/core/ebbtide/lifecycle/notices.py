@@ -2,6 +2,7 @@
 
 from difflib import get_close_matches
 
+from ebbtide.decisions.order import _DESPITE_A_FREEZE
 from ebbtide.model._codes import Code
 from ebbtide.model.result import Outcome, Problem
 from ebbtide.runtime.run import Run
@@ -11,7 +12,7 @@ def stack_notices(run: Run) -> list[Problem]:
     """Return warnings that the stack is frozen or unknown. They stop nothing."""
     head = run.head
     action = run.record.action
-    if head.frozen and run.options.dry_run and action != "rollback":
+    if head.frozen and run.options.dry_run and action not in _DESPITE_A_FREEZE:
         remedy = f"Run `ebbtide unfreeze {run.stack}` first."
         return [Problem(code=Code.STACK_FROZEN, resource=run.resource, evidence="The stack is frozen.", remedy=remedy)]
     return [_unknown_stack(run)] if action != "deploy" and _is_unknown(run) else []

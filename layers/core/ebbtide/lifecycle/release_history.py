@@ -1,10 +1,11 @@
 """A stack's releases: reading and replacing them, and working out the one that a run would add."""
 
+from datetime import UTC, datetime
 from functools import partial
 
 from ebbtide.decisions import live
 from ebbtide.decisions._mixed_releases import release_digest
-from ebbtide.decisions._rollback_choice import left_changed, states_of
+from ebbtide.decisions._rollback_choice import FOUND, left_changed, states_of
 from ebbtide.decisions.comparison import is_equivalent
 from ebbtide.decisions.task_definitions import definition_digest
 from ebbtide.lifecycle.deploy_plan import DeployPlan
@@ -44,6 +45,7 @@ def states_of_deploy(run: Run, plan: DeployPlan) -> tuple[dict[str, str], str]:
     current = run.state.releases[-1]
     left = left_changed(run.state)
     changed = {each.resource for each in plan.changes if each.details or each.change in ("create", "run")}
+    changed |= {each.resource for each in plan.changes if each.resource.startswith("task/")}
     changed |= {f"service/{name}" if (name := kinds.service_of(each)) else each for each in plan.resources.altered}
     for rollout in plan.rollouts:
         name = rollout.name
@@ -57,6 +59,33 @@ def states_of_deploy(run: Run, plan: DeployPlan) -> tuple[dict[str, str], str]:
         if is_same and name in current.services and name not in left:
             states[name] = current.services[name]
     return states, rest if changed else current.rest or rest
+
+
+def say_what_it_returns_to(run: Run, plan: DeployPlan, target: Release) -> None:
+    """Begin a rollback's timeline with its release, and the images that this means for each service that changes."""
+    by_id = {each.run_id: each for each in run.state.releases}
+    sources = [by_id.get(target.rewound.get(name, ""), target) for name in run.options.only or []] or [target]
+    run.journal.returns_to = sources[0].deployed_by
+    for run_id in dict.fromkeys(each.deployed_by for each in sources):
+        run.note(run.resource, f"returning to {_described(run, run_id)}")
+    for rollout in (each for each in plan.rollouts if each.kind != "keep"):
+        if resolved := plan.revisions.get(rollout.desired.get("taskDefinition", "")):
+            run.note(rollout.resource, f"returning to {', '.join(live.images_of(resolved.definition).values())}")
+
+
+def _described(run: Run, run_id: str) -> str:
+    if run_id.endswith(FOUND):
+        return f"what the run {run_id.removesuffix(FOUND)} found when it adopted it"
+    record = run.store.runs.get(run.stack, run_id)
+    if record is None:
+        return f"the release of the run {run_id}"
+    when = datetime.fromtimestamp(record.started_at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    details = {"by": record.labels.get("actor") or record.sent_by, "commit": record.labels.get("commit")}
+    return (
+        f"the release of {when}"
+        + "".join(f", {key} {each}" for key, each in details.items() if each)
+        + f" (run {run_id})"
+    )
 
 
 def migrate_releases(run: Run) -> None:

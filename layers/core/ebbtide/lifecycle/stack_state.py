@@ -9,6 +9,7 @@ from ebbtide.decisions.live import family_of
 from ebbtide.lifecycle.adoption import found_release_id, record_found_resources
 from ebbtide.lifecycle.claims import release_unused_claims
 from ebbtide.lifecycle.release_history import replace_releases
+from ebbtide.lifecycle.teardown_tasks import forget_unproven
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Rollout
 from ebbtide.model.records import Baseline, Release
@@ -41,7 +42,7 @@ def set_borrowed(run: Run, arns: set[str]) -> None:
 def revisions_relied_on(run: Run) -> set[str]:
     """Those that the stack serves or would return to, once this run's rollout has succeeded."""
     kept = run.state.releases if run.journal.earlier_releases is None else _releases_with(run, _planned_release(run))
-    arns = {arn for release in kept[-2:] for arn in release.revisions.values()}
+    arns = {arn for release in kept[-2:] for arn in (*release.revisions.values(), *release.references.values())}
     arns |= {revision.arn for revision in run.journal.revisions.values() if revision.arn}
     before = (each.family_before for each in run.journal.revisions.values() if each.family_before)
     arns |= {arn for family in before for arn in family.revisions}  # The last look may yet send the run back.
@@ -60,6 +61,7 @@ def _record_success(run: Run) -> None:
     record_found_resources(run)
     _add_release(run, Source(_planned_release(run), run.desired))
     run.state.attempt = None
+    forget_unproven(run)
     set_borrowed(run, set(run.state.borrowed) & revisions_relied_on(run))
 
 
@@ -90,6 +92,7 @@ def _forget_pruned(run: Run) -> None:
 def _planned_release(run: Run) -> Release:
     journal = run.journal
     settings = {rollout.name: _resolved(run, rollout) for rollout in journal.rollouts}
+    of_services = {entry.get("taskDefinition") for entry in run.desired.services}
     # A run that was planned before an upgrade makes a release of the first format, which the next plan migrates.
     states = {name: digest(each) for name, each in settings.items()} if journal.states is None else journal.states
     return Release(
@@ -102,6 +105,9 @@ def _planned_release(run: Run) -> Release:
         rewound=journal.rewound,
         deployments={each.name: each.deployment_id for each in journal.rollouts if each.deployment_id},
         is_partial=bool(run.options.only),
+        origin_run_id=None if run.options.only else journal.returns_to,
+        references={name: each.arn for name, each in journal.revisions.items() if each.arn and name not in of_services},
+        jobs=journal.jobs,
     )
 
 
@@ -168,7 +174,7 @@ def _keep_what_was_restored(run: Run) -> None:
     target = Source(_planned_release(run), run.desired)
     mix = mixed(Source(current[0], request), {rollout.name: target for rollout in restored})
     mix.release.run_id = run.id
-    mix.release.first_run_id = None
+    mix.release.first_run_id = mix.release.origin_run_id = None
     _add_release(run, mix)
 
 
@@ -194,6 +200,9 @@ def _forget_what_is_gone(run: Run) -> None:
     if run.journal.outcome is not None or run.journal.problems:
         return
     replace_releases(run, [])
+    forget_unproven(run)
+    for job in run.store.jobs.all(run.stack):
+        run.store.jobs.forget(run.stack, job.task)
     set_borrowed(run, set())
     state = run.state
     families = {name: family for name, family in state.families.items() if family.revisions}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from ebbtide.decisions.intake.documents import MAX_REQUEST_BYTES, Ambiguous, intended_action
+from ebbtide.decisions.order import _JOB_PREFIX
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
@@ -26,6 +27,7 @@ class Submission:
     """For a request that names none; likewise the time."""
     sent_at: float
     expiry: float | None = None
+    sent_by: str | None = None
     problems: list[Problem] = field(default_factory=list)
 
 
@@ -38,6 +40,10 @@ def unwrap(submission: Submission, documents: Documents, parse: Callable[[bytes]
             if submission.document != expiry_request(submission.request_id.removeprefix("expiry-").rpartition("-")[0]):
                 raise _not_the_sweep()
             submission.expiry = pointer["expiry"]
+        if submission.document.get("requestUri") == f"s3://{documents.bucket}/requests/{submission.request_id}.json":
+            # The queue's reader has written this pointer. Whatever a sender wrote is inside it.
+            sender = submission.document.pop("sentBy", None)
+            submission.sent_by = sender if isinstance(sender, str) else None
         for _ in range(_MOST_WRAPPERS):
             document = submission.document
             if "requestUri" in document:
@@ -136,11 +142,13 @@ def identify(submission: Submission, run_id: str, execution_arn: str, started_at
         value = submission.document.get(key)
         return value if isinstance(value, str) and value.isprintable() and re.fullmatch(pattern, value) else None
 
+    action = intended_action(submission.document) or action
     return RunRecord(
-        run_id=run_id,
+        run_id=_JOB_PREFIX + run_id if action == "run" else run_id,
         execution_arn=execution_arn,
         stack=text("stack", STACK_NAME),
-        action=intended_action(submission.document) or action,
+        action=action,
+        sent_by=submission.sent_by,
         request_id=text("requestId", ".{1,200}") or submission.request_id,
         reason=text("reason", ".{1,1000}"),
         requested_at=min(submission.sent_at, started_at),

@@ -7,16 +7,20 @@ from functools import partial
 from ebbtide.aws import ecs
 from ebbtide.decisions import blockers, live, ownership
 from ebbtide.decisions.comparison import digest
-from ebbtide.lifecycle import released, turns
+from ebbtide.lifecycle import released, teardown_tasks, turns
 from ebbtide.lifecycle.notices import stack_notices
+from ebbtide.lifecycle.released_tasks import set_tasks
+from ebbtide.lifecycle.waking import wake_jobs
 from ebbtide.model._ecs import Cluster, Service
 from ebbtide.model._resource_work import Removal
 from ebbtide.model.base import Json
-from ebbtide.model.journal import Deletion
+from ebbtide.model.errors import Rejected
+from ebbtide.model.journal import Deletion, Stage
 from ebbtide.model.result import Change, Problem, Released
 from ebbtide.resources import absence, change_list
 from ebbtide.resources.cluster import contents, providers
 from ebbtide.resources.services.deleting import express_blocker
+from ebbtide.resources.simple import kinds
 from ebbtide.resources.simple.removing import plan_removals
 from ebbtide.resources.task_definitions import own_revisions
 from ebbtide.resources.tasks import task_listing
@@ -28,6 +32,8 @@ from ebbtide.runtime.telemetry import logger
 class TeardownPlan:
     deletions: list[Deletion] = field(default_factory=list)
     removals: list[Removal] = field(default_factory=list)
+    tasks: teardown_tasks.TaskPlan = field(default_factory=teardown_tasks.TaskPlan)
+    own_tasks: list[str] = field(default_factory=list)
     spared_revisions: list[str] = field(default_factory=list)
     """Those of the services that stay."""
     references: dict[str, list[Released]] = field(default_factory=dict)
@@ -57,19 +63,22 @@ def make_plan(run: Run) -> TeardownPlan:
     if run.state.cluster:
         examined = absence.examine_own_services(run, partial(_examine, run))
         _plan_services(run, plan, examined)
-        for task in task_listing.own_tasks(run):
-            plan.add_deletion(f"task/{live.short_name(task['taskArn'])}")
+        _plan_tasks(run, plan)
         if cluster := contents.own_cluster(run):
             _plan_cluster(run, plan, cluster)
         left = (each for each in plan.deletions if each.phase == "left")
         plan.spared_revisions += [examined[each.name]["taskDefinition"] for each in left]
+    else:
+        plan.warnings += teardown_tasks.make_plan(run).warnings
     _plan_revisions(run, plan)
     plan.removals, changes, in_the_way = plan_removals(run, plan.deletions)
     plan.changes += changes
     if run.options.dry_run:
         plan.blockers += in_the_way
-    elif plan.removals:
-        run.require_stages("removeResources")
+    elif plan.tasks.blockers:
+        raise Rejected(*plan.tasks.blockers)
+    else:
+        run.require_stages(*(stage for stage, has_work in _newer_stages(plan).items() if has_work))
     return plan
 
 
@@ -90,17 +99,37 @@ def commit(run: Run, plan: TeardownPlan) -> None:
     run.journal.deletions = plan.deletions
     run.journal.removals = plan.removals
     own_revisions.spare(run, *plan.spared_revisions)
+    state.tasks_open = plan.own_tasks or state.tasks_open  # A listing will miss a job that has stopped itself.
+    wake_jobs(run.store, run.stack)
+    if plan.tasks.tasks:
+        set_tasks(run, plan.tasks.launches, plan.tasks.tasks)
+    run.journal.schedule_needed(_newer_stages(plan))
     holds_anything = state.cluster or state.families or state.attempt
     run.journal.schedule_needed(
         {
             "deleteServices": plan.deletions,
             "stopTasks": holds_anything,
-            "removeResources": plan.removals,
             "instances": state.owns_cluster and (run.options.release_instances or providers.in_teardown(run)),
             "deleteCluster": state.owns_cluster,
             "revisions": holds_anything,
         }
     )
+
+
+def _newer_stages(plan: TeardownPlan) -> dict[Stage, object]:
+    goes_first = [kinds.traits(each.resource).sends_requests for each in plan.removals]
+    return {"removeFirst": any(goes_first), "teardownTasks": plan.tasks.tasks, "removeResources": not all(goes_first)}
+
+
+def _plan_tasks(run: Run, plan: TeardownPlan) -> None:
+    plan.tasks = teardown_tasks.make_plan(run)
+    plan.warnings += plan.tasks.warnings
+    plan.blockers += plan.tasks.blockers
+    resumed = {arn for task in plan.tasks.tasks for arn in task.arns}
+    plan.own_tasks = [task["taskArn"] for task in task_listing.own_tasks(run) if task["taskArn"] not in resumed]
+    for arn in plan.own_tasks:
+        plan.add_deletion(f"task/{live.short_name(arn)}")
+    plan.changes += [Change(resource=f"task/{task.name}", change="run") for task in plan.tasks.tasks]
 
 
 def _examine(run: Run, name: str, service: Service) -> Json:

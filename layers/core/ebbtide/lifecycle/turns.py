@@ -14,7 +14,7 @@ def check_turn(run: Run) -> None:
     if run.journal.expiry is not None:
         _check_expiry(run)
     if not run.options.dry_run:
-        if run.journal.expiry is None:
+        if run.journal.expiry is None and run.record.action != "restart":
             order.check_not_superseded(run.record, run.request, run.state)
         order.check_not_frozen(run.record, run.head)
 
@@ -23,6 +23,7 @@ def mark_applied(run: Run) -> None:
     """Record the request as the stack's latest. It counts as that however the run ends."""
     is_given_up = run.record.action in ("teardown", "disown")
     fields = {"applied_run_id": run.id, "cluster": run.journal.cluster, "is_given_up": is_given_up}
+    fields["is_torn_down"] = run.record.action == "teardown"
     if not run.store.stacks.update(run.stack, run.id, **fields):
         evidence = "The execution ended while the run was planning."
         remedy = "Send the request again."
@@ -30,6 +31,8 @@ def mark_applied(run: Run) -> None:
     run.state.released = []
     if not is_given_up:
         released.note_request(run)
+        run.state.teardown_started = {}
+        run.state.teardown_done = []
     if run.journal.expiry is None:  # An expiry must not supersede a deploy that is still on its way.
         order.note_applied(run.record, run.request, run.state)
 

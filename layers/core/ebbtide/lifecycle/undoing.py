@@ -65,6 +65,8 @@ def _undo_cluster(work: ClusterWork, found: Json) -> ClusterWork:
 
 def _stays(run: Run, rollout: Rollout) -> bool:
     """A requested rollback that fails keeps what it has restored, and leaves to ECS what is only slow."""
+    if run.record.action == "restart":  # Going back would mean the last success, which a restart does not ask for.
+        return not rollout.found_healthy
     if run.record.action != "rollback" or run.journal.outcome != Outcome.FAILED or rollout.begun_at is None:
         return False
     return rollout.phase != "failed" or rollout.is_overtaken or (rollout.is_late and rollout.write is not None)

@@ -24,3 +24,13 @@ def wake_cancelled(run: Run, run_ids: Iterable[str]) -> None:
     """Wake the runs, whether they sleep or wait for an ECS event."""
     wake_holder(run.store, run.stack)
     wake_runs(run, run_ids)
+
+
+def open_jobs(store: Store, stack: str) -> list[str]:
+    return [each.run_id for each in store.runs.open_runs(stack) if each.action == "run"]
+
+
+def wake_jobs(store: Store, stack: str) -> None:
+    for run_id in open_jobs(store, stack):
+        if token := store.sleepers.take_task_token(stack, run_id):
+            workflows.wake(token)

@@ -98,15 +98,19 @@ class Code(StrEnum):
     VPC_MISMATCH = "VpcMismatch"
 
     # Refusals (docs/results.md).
+    ALREADY_RUNNING = "AlreadyRunning"
     AUTO_SCALING_GROUP_NOT_ALLOWED = "AutoScalingGroupNotAllowed"
     BAD_POINTER = "BadPointer"
     BALANCER_FULL = "BalancerFull"
     CANNOT_CHANGE = "CannotChange"
+    CANNOT_RESTART = "CannotRestart"
+    CANNOT_SCALE = "CannotScale"
     CLUSTER_CHANGED = "ClusterChanged"
     CLUSTER_MISSING = "ClusterMissing"
     CLUSTER_NOT_ALLOWED = "ClusterNotAllowed"
     CONTROLLER_FORBIDS_CHANGE = "ControllerForbidsChange"
     DEADLINE_TOO_SHORT = "DeadlineTooShort"
+    FIRING_TOO_LATE = "FiringTooLate"
     LISTENER_NOT_ALLOWED = "ListenerNotAllowed"
     LISTENER_NOT_FOUND = "ListenerNotFound"
     LOG_GROUP_NOT_ALLOWED = "LogGroupNotAllowed"
@@ -125,10 +129,13 @@ class Code(StrEnum):
     SCALING_CONFLICT = "ScalingConflict"
     SHORT_SERVICE_ARN = "ShortServiceArn"
     STACK_FROZEN = "StackFrozen"
+    STACK_TORN_DOWN = "StackTornDown"
     STARTED_BEFORE_UPGRADE = "StartedBeforeUpgrade"
     STILL_IN_USE = "StillInUse"
     TASK_DEFINITION_MISSING = "TaskDefinitionMissing"
     UNKNOWN_CONTAINER = "UnknownContainer"
+    UNKNOWN_SERVICE = "UnknownService"
+    UNKNOWN_TASK = "UnknownTask"
     WRONG_MACHINE = "WrongMachine"
 
     # Failures and interruptions (docs/results.md).
@@ -148,6 +155,7 @@ class Code(StrEnum):
     SERVICE_DELETED = "ServiceDeleted"
     SUPERSEDED = "Superseded"
     TASK_FAILED = "TaskFailed"
+    TASK_TIMED_OUT = "TaskTimedOut"
     TASK_UNFINISHED = "TaskUnfinished"
     UNSUPPORTED_IN_REGION = "UnsupportedInRegion"
 
@@ -190,7 +198,9 @@ class Code(StrEnum):
     ROUTE_HIDDEN = "RouteHidden"
     ROUTE_HIDES_RULE = "RouteHidesRule"
     SCHEDULE_MAY_BE_MISSED = "ScheduleMayBeMissed"
+    SCHEDULE_REMOVED = "ScheduleRemoved"
     TASK_EFFECTS_REMAIN = "TaskEffectsRemain"
+    TASKS_SKIPPED = "TasksSkipped"
     UNKNOWN_STACK = "UnknownStack"
 
     # Refusals of the command line and the client (docs/results.md).

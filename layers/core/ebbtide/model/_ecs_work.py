@@ -196,6 +196,7 @@ class OneOffTask(Document):
     name: str
     containers: list[str]
     """Those whose exit codes count."""
+    timeout_seconds: int | None = None
     arns: list[str] = []
     started_at: float | None = None
     done: bool = False

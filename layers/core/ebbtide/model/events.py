@@ -25,6 +25,10 @@ class RunFinished(Result):
     result_uri: str | None = None
 
 
+class _JobFinished(RunFinished):
+    """A job's result. It is an event of its own, so that frequent jobs flood no one who listens for runs."""
+
+
 class ServiceEvent(Document):
     version: Literal[1] = 1
     stack: str

@@ -130,6 +130,8 @@ class _Intent(Document):
     revisions: dict[str, Revision] = {}
     tasks: list[OneOffTask] = []
     tasks_digest: str | None = None
+    jobs: dict[str, str] = {}
+    """The `jobs` of this run's release."""
     rollouts: list[Rollout] = []
     undo: list[Rollout] | None = None
     deletions: list[Deletion] = []
@@ -154,6 +156,7 @@ class _Intent(Document):
     """For a rollback: the digests that it moves away from."""
     target_deployments: dict[str, str] = {}
     """For a rollback: the `deployments` of the release that it returns to."""
+    returns_to: str | None = None
     dropped_releases: list[str] = []
 
 
@@ -166,6 +169,7 @@ class _Observations(Document):
     kept: list[Released] = []
     """What the run has given up rather than deleted."""
     serving: dict[str, Serving] = {}
+    serving_deployments: dict[str, str] = {}
     images: dict[str, dict[str, str]] = {}
     """Container images by task definition ARN."""
     examined_tasks: list[str] = []

@@ -74,6 +74,8 @@ class StackHead(Record):
     """Set while the stack holds anything."""
     is_given_up: bool = False
     """The last request that was applied is a teardown or a disown."""
+    is_torn_down: bool = False
+    """That request is a teardown, so no job may run."""
     lock_run_id: str | None = None
     lock_free_at: float | None = None
     """Set once the holder is known to be dead: its last Lambda may run until then."""
@@ -261,6 +263,11 @@ class StackState(Record):
     """A digest of the one-off tasks that last succeeded."""
     tasks_open: list[str] | None = None
     """Not None while a one-off task may be running; holds the ARNs that are known."""
+    unproven: Release | None = None
+    """Until a deploy succeeds: the last request whose `before` tasks did, for the sake of its teardown tasks."""
+    teardown_started: dict[str, list[str]] = {}
+    """The ARNs of each teardown task that has been started since the last deploy."""
+    teardown_done: list[str] = []
     task_references: list[Released] = []
     requested_references: list[Released] = []
     """What services were to use, by the last request and the failed ones just before it."""
@@ -271,7 +278,8 @@ class StackState(Record):
 
     @property
     def occupies_cluster(self) -> bool:
-        return self.owns_cluster or bool(self.services) or self.tasks_open is not None
+        has_tasks = self.tasks_open is not None or self.unproven or any(each.jobs for each in self.releases[-1:])
+        return bool(self.owns_cluster or self.services or has_tasks)
 
     def url_of(self, service: str) -> str | None:
         route = self.resources.get(f"route/{service}")

@@ -6,7 +6,7 @@ from pydantic import AwareDatetime, ConfigDict, Field
 
 from ebbtide.model.base import Document, Json
 
-Action = Literal["deploy", "teardown", "rollback", "cancel", "freeze", "unfreeze", "disown"]
+Action = Literal["deploy", "teardown", "rollback", "cancel", "freeze", "unfreeze", "disown", "run", "restart", "scale"]
 
 STACK_NAME = r"^[a-z0-9][a-z0-9-]{0,39}$"
 
@@ -29,8 +29,9 @@ class Options(Document):
     expires_after_seconds: int | None = Field(
         default=None, ge=1, le=315_360_000, description="Tear the stack down this long after this deploy ends."
     )
-    only: list[str] | None = Field(default=None, description="Rollback: the services to roll back.")
+    only: list[str] | None = Field(default=None, description="Rollback, restart: only these services.")
     freeze: bool = Field(default=False, description="Rollback: freeze the stack in the same run.")
+    skip_tasks: bool = Field(default=False, description="Run none of the stack's one-off tasks.")
     evict: list[str] = Field(default=[], description="Teardown: patterns of unowned services that may be deleted.")
     release_instances: bool = Field(default=False, description="Teardown: drain and deregister container instances.")
 
@@ -44,6 +45,7 @@ class Request(Document):
     request_id: str | None = Field(default=None, min_length=1, max_length=200)
     requested_at: AwareDatetime | None = None
     reason: str | None = Field(default=None, max_length=1000)
+    labels: dict[str, str] = {}
     cluster: str | Json | None = None
     task_definitions: list[Json] = []
     services: list[Json] = []
@@ -51,6 +53,8 @@ class Request(Document):
     log_groups: list[Json] = []
     capacity_providers: list[Json] = []
     images: dict[str, str] = {}
+    task: str | Json | None = None
+    counts: dict[str, int] = {}
     options: Options = Field(default_factory=Options)
 
     @property

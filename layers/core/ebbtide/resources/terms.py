@@ -33,6 +33,8 @@ class Traits:
     goes_with_service: bool = False
     """AWS deletes it when the service is deleted."""
     is_attached_to_cluster: bool = False
+    sends_requests: bool = False
+    """It must not outlive its place in the stack: it goes once it is no longer named, on a disown, and first of all."""
     undoing_creation: Literal["delete", "delete last", "keep"] = "delete"
     """`delete last` waits until the services and the cluster have let go of it."""
     settle_seconds: int = 0
@@ -49,6 +51,8 @@ class Place:
     """For a resource that its name does not find, such as a route: the kind's own directions to it."""
     log_group_patterns: list[str] = field(default_factory=list)
     auto_scaling_group_patterns: list[str] = field(default_factory=list)
+    schedule_target: Json = field(default_factory=dict)
+    """The installation's queue, as EventBridge Scheduler takes it."""
 
 
 class Found(Document):

@@ -20,7 +20,7 @@ from ebbtide.model.errors import AwsError, Pause, Rejected, Stop
 from ebbtide.model.journal import Journal, Stage, Status
 from ebbtide.model.records import StackHead, StackState
 from ebbtide.model.request import Options, Request
-from ebbtide.model.result import Moment, Outcome, Problem
+from ebbtide.model.result import Moment, Outcome, Problem, _SeenTask
 from ebbtide.runtime.settings import Settings
 from ebbtide.runtime.telemetry import logger
 
@@ -28,6 +28,7 @@ T = TypeVar("T")
 
 _RESERVE_MILLISECONDS = 20_000
 _MOST_MOMENTS = 2000
+_MOST_TASKS = 200
 _EVENTS_PER_RETRY = 3
 
 
@@ -228,6 +229,17 @@ class Run:
         self._has_news = True
         logger.info(text, resource=resource)
 
+    def note_task(self, resource: str, arn: str, task_definition: str) -> None:
+        """Record a task that the run has started or seen fail, so that its logs can be found."""
+        tasks = self.journal.timeline.tasks
+        if len(tasks) < _MOST_TASKS and all(each.arn != arn for each in tasks):
+            tasks.append(_SeenTask(resource=resource, arn=arn, task_definition=task_definition))
+            self._has_news = True
+
+    def note_deployment(self, service: str, deployment_id: str) -> None:
+        if deployment_id not in (known := self.journal.timeline.deployments.setdefault(service, [])):
+            known.append(deployment_id)
+
     def redacted(self, text: str) -> str:
         return self._redactor.hide(text)
 
@@ -262,6 +274,8 @@ class Run:
         # `REJECTED` says that nothing was touched, which no longer holds once a deploy has been cancelled.
         is_too_late = reason.outcome == Outcome.REJECTED and bool(journal.cancelled_runs)
         journal.outcome = Outcome.FAILED if is_too_late else reason.outcome
+        if journal.stage == "teardownTasks" and reason.outcome == Outcome.FAILED:
+            journal.outcome = Outcome.BLOCKED  # All that the tasks need stays, for a repeat to try again.
         journal.drop_pending(then="rollBack" if wants_undo and can_undo else None)
 
     def end_abruptly(self, outcome: Outcome, problem: Problem) -> None:

@@ -21,6 +21,9 @@ class Settings:
     allowed_log_groups: str = ""
     allowed_listeners: str = ""
     allowed_auto_scaling_groups: str = ""
+    queue: str = ""
+    dead_letter_queue: str = ""
+    scheduler_role: str = ""
 
     @classmethod
     def load(cls) -> "Settings":

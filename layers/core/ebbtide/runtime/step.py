@@ -101,7 +101,7 @@ def status_of(run: Run, result: Next) -> Status:
         least = pacing.least_spacing(run.steps, max(left, 0) + rollback_time + _GRACE_SECONDS)
         debounce = max(debounce, least)
         wait = max(wait, least)
-    if STAGES[journal.stage].is_woken_by_events and wait:
+    if STAGES[journal.stage].is_woken_by_events and wait and journal.locked_at is not None:
         # After a long debounce the machine does not wait for events. It sleeps for the wait, and looks.
         wait = debounce if debounce > LONGEST_WAIT_SECONDS else max(1, wait - debounce)
     last = "".join(f"{moment.resource}: {moment.text}" for moment in journal.timeline.moments[-1:])

@@ -34,7 +34,8 @@ def count_run(installation: str, result: Result) -> None:
     """
     metrics = EphemeralMetrics(namespace="Ebbtide", service=installation)
     metrics.add_dimension("outcome", result.outcome)
-    metrics.add_metric("RunSeconds", MetricUnit.Seconds, (result.finished_at - result.started_at).total_seconds())
+    name = "JobSeconds" if result.action == "run" else "RunSeconds"
+    metrics.add_metric(name, MetricUnit.Seconds, (result.finished_at - result.started_at).total_seconds())
     metrics.add_metadata("stack", result.stack)
     metrics.add_metadata("run_id", result.run_id)
     metrics.flush_metrics()

@@ -1,6 +1,6 @@
 """Fits a value to one of botocore's shapes, changing its form but never its meaning."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC
 from functools import cache
 from typing import Any
@@ -36,20 +36,28 @@ _NEVER_BLANK = {"capacityProviders", "subnets", "securityGroups"}
 _FOR_THE_CONTAINER = {"command", "entryPoint", "attestationPolicy", "dockerSecurityOptions"}
 _FREE_TEXT = {
     *("containerPath", "hostPath", "sourcePath", "rootDirectory", "workingDirectory", "healthCheckPath"),
-    *("s3KeyPrefix", "expression", "alarmNames", "exact", "group", "referenceId"),
+    *("s3KeyPrefix", "expression", "alarmNames", "exact", "group", "referenceId", "schedule"),
 }
 _NEIGHBOURS = (_scaling_shapes.PREFIX, _route_shapes.PREFIX, "AutoScalingGroupProvider")
 _LIST_FORMS = {"KeyValuePair": "[{name: NAME, value: VALUE}]", "Tag": "[{key: KEY, value: VALUE}]"}
 
 
-def clean(value: object, shape: StructureShape, path: str, findings: Findings, extra: Mapping[str, Shape]) -> Json:
-    """Return the value as valid input of that shape, which may also have the `extra` members.
+def clean(
+    value: object,
+    shape: StructureShape,
+    path: str,
+    findings: Findings,
+    extra: Mapping[str, Shape],
+    *,
+    optional: Collection[str] = (),
+) -> Json:
+    """Return the value as valid input of that shape, which may also have the `extra` members and lack the `optional`.
 
     What cannot be read is left out.
     """
     try:
         _refuse_intrinsic(value)
-        return _Cleaner(findings).structure(value, shape, path, extra)
+        return _Cleaner(findings).structure(value, shape, path, extra, optional)
     except Unfit as unfit:
         findings.lose(unfit.code, path, unfit.evidence, unfit.remedy)
         return {}
@@ -85,7 +93,14 @@ class _Cleaner:
             self.findings.lose(unfit.code, path, unfit.evidence, unfit.remedy)
             return None
 
-    def structure(self, value: object, shape: StructureShape, path: str, extra: Mapping[str, Shape]) -> Json:
+    def structure(
+        self,
+        value: object,
+        shape: StructureShape,
+        path: str,
+        extra: Mapping[str, Shape],
+        optional: Collection[str] = (),
+    ) -> Json:
         if not isinstance(value, dict):
             form = _LIST_FORMS.get(shape.name, "").strip("[]")
             raise wrong_type(value, "a mapping", form and f"Write it as {form}.")
@@ -112,7 +127,7 @@ class _Cleaner:
                 at = child(f"{path}.options", key)
                 names.check_log_option(cleaned.get("logDriver", ""), key, text or "", at, self.findings)
         for field in required_members(shape):
-            if cleaned.get(field, "") == "":
+            if cleaned.get(field, "") == "" and field not in optional:
                 self.findings.lose(
                     Code.MISSING_FIELD, f"{path}.{field}", f"{field} is missing or empty.", f"Set {field}."
                 )

@@ -7,6 +7,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from ebbtide.decisions.intake import names
+from ebbtide.decisions.intake._on_call import as_labels, read_subject
 from ebbtide.decisions.intake.documents import check_bounds
 from ebbtide.decisions.intake.findings import ROOT, Findings, child, listed, shown
 from ebbtide.decisions.intake.placeholders import environment_warnings
@@ -32,9 +33,12 @@ _Readers = dict[str, Callable[[Any], Any]]
 
 _ROLLOUT_OPTIONS = ("dryRun", "timeoutSeconds", "onFailure", "prune", "allowReplace", "force", "preflight")
 OPTIONS_BY_ACTION: dict[str, tuple[str, ...]] = {
-    "deploy": (*_ROLLOUT_OPTIONS, "preserve", "adopt", "keepRevisions", "expiresAfterSeconds"),
+    "deploy": (*_ROLLOUT_OPTIONS, "preserve", "adopt", "keepRevisions", "expiresAfterSeconds", "skipTasks"),
     "rollback": (*_ROLLOUT_OPTIONS, "only", "freeze"),
-    "teardown": ("dryRun", "timeoutSeconds", "evict", "releaseInstances"),
+    "teardown": ("dryRun", "timeoutSeconds", "evict", "releaseInstances", "skipTasks"),
+    "run": ("timeoutSeconds",),
+    "restart": ("dryRun", "timeoutSeconds", "only"),
+    "scale": ("dryRun", "timeoutSeconds"),
     "disown": ("dryRun",),
 }
 _SECTIONS = ("cluster", "taskDefinitions", "services", "tasks", "logGroups", "capacityProviders")
@@ -66,13 +70,14 @@ def read_request(document: object, *, default_action: Action = "deploy") -> Requ
     findings = Findings()
     given = _known(_a_request(document), Request, "", findings)
     readers: _Readers = {"version": _version, "action": _action, "stack": _stack, "requestedAt": _as_moment}
-    readers |= {"requestId": as_text, "reason": as_text}
+    readers |= {"requestId": as_text, "reason": as_text, "labels": as_labels}
     fields = {"action": default_action} | _read_fields(given, readers, "", findings)
     if "stack" not in fields:
         findings.add(Code.MISSING_FIELD, "stack", "The request names no stack.", "Set stack, such as shop-staging.")
     action = fields["action"] if findings.is_whole("action") else None
     if "options" in given:
         fields["options"] = _read_options(given["options"], action, findings)
+    fields |= read_subject(given, action, findings)
     content = [key for key in (*_SECTIONS, "images") if given.get(key, []) not in ([], {}, "")]
     if action in ("deploy", None):
         fields |= _read_deploy(given, content, action, findings)
@@ -167,7 +172,7 @@ def _preserve(value: object) -> list[str]:
 
 def _only(value: object) -> list[str]:
     if not (services := _texts(value)):
-        raise Unfit(Code.INVALID_VALUE, "The list is empty.", "Name the services, or leave it out to roll back all.")
+        raise Unfit(Code.INVALID_VALUE, "The list is empty.", "Name the services, or leave it out to mean all.")
     return services
 
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from ebbtide.decisions._routes import possible_targets, target_type
+from ebbtide.decisions._tasks import commanded_containers
 from ebbtide.decisions.intake.fargate import check_fargate, runs_on_fargate
 from ebbtide.decisions.intake.findings import Findings, each, listed, shown
 from ebbtide.decisions.intake.launches import controller
@@ -47,6 +48,9 @@ def check_task(task: Json, definition: Json, path: str) -> list[Problem]:
         for at, name in [(f"{path}.container", task.get("container")), *named]:
             if name and name not in containers:
                 findings.unknown_reference(at, f"container in {_family(definition)}", name, containers)
+        if "command" in task and len(candidates := commanded_containers(task, definition)) != 1:
+            evidence = f"command could be meant for any of {listed(candidates)}."
+            findings.add(Code.MISSING_FIELD, f"{path}.container", evidence, "Name the one in `container`.")
     return findings.problems
 
 

@@ -8,7 +8,8 @@ from botocore.model import Shape
 
 from ebbtide.decisions._route_shapes import route_shape
 from ebbtide.decisions._scaling_shapes import scaling_shape
-from ebbtide.decisions.intake import exports, names
+from ebbtide.decisions._tasks import commanded_containers, with_command
+from ebbtide.decisions.intake import _tasks, exports, names
 from ebbtide.decisions.intake._capacity_providers import check_capacity_providers, read_capacity_provider
 from ebbtide.decisions.intake._log_groups import read_log_group
 from ebbtide.decisions.intake._routes import check_route, check_routes_differ, route_as_input
@@ -16,18 +17,18 @@ from ebbtide.decisions.intake._scaling import read_scaling, scaling_as_input
 from ebbtide.decisions.intake.cleaning import clean
 from ebbtide.decisions.intake.exports import CLUSTER, SERVICE, TASK_DEFINITION, Kind
 from ebbtide.decisions.intake.findings import Findings, each, listed, shown
-from ebbtide.decisions.intake.launches import check_lone_service, check_lone_task, check_providers
+from ebbtide.decisions.intake.launches import check_lone_service, check_providers
 from ebbtide.decisions.intake.references import check_service, check_task
 from ebbtide.decisions.intake.scalars import Unfit, as_text, wrong_type
 from ebbtide.decisions.intake.tags import check_tags
 from ebbtide.decisions.intake.task_definitions import check_definition
-from ebbtide.decisions.shapes import input_shape, named_shape
+from ebbtide.decisions.shapes import named_shape
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.result import Problem
 
 MOST_ENTRIES = {"taskDefinitions": 1000, "services": 1000, "tasks": 100, "logGroups": 1000, "capacityProviders": 20}
-SET_BY_EBBTIDE = {"services": ("clientToken",), "tasks": ("cluster", "clientToken", "startedBy")}
+SET_BY_EBBTIDE = {"services": ("clientToken",), "tasks": _tasks.SET_BY_EBBTIDE}
 
 Entries = list[tuple[str, Json]]
 """Clean definitions, each with its path in the request."""
@@ -37,7 +38,7 @@ def own_members(section: str) -> Mapping[str, Shape]:
     """Return the keys that Ebbtide adds to ECS's input."""
     if section == "services":
         return {"dependsOn": named_shape("StringList"), "scaling": scaling_shape(), "route": route_shape()}
-    return dict.fromkeys(("name", "container") if section == "tasks" else (), named_shape("String"))
+    return _tasks.own_members() if section == "tasks" else {}
 
 
 def read_stack(document: Json, findings: Findings) -> Json:
@@ -51,7 +52,9 @@ def read_stack(document: Json, findings: Findings) -> Json:
         (path, _read_service(entry, cluster, path, findings))
         for path, entry in _entries(document, "services", SERVICE, findings)
     ]
-    tasks = [(path, _read_task(entry, path, findings)) for path, entry in _entries(document, "tasks", None, findings)]
+    tasks = [
+        (path, _tasks.read_task(entry, path, findings)) for path, entry in _entries(document, "tasks", None, findings)
+    ]
     groups = [
         (at, read_log_group(entry, at, findings)) for at, entry in _entries(document, "logGroups", None, findings)
     ]
@@ -69,11 +72,16 @@ def read_stack(document: Json, findings: Findings) -> Json:
     _check_dependencies(services, findings)
     families = {d["family"]: (at, d) for at, d in definitions if "family" in d and _can_be_referred_to(d, at, findings)}
     _check_against(families, services, check_service, findings)
-    _check_against(families, tasks, check_task, findings)
 
     sections = {"taskDefinitions": definitions, "services": services, "tasks": tasks, "logGroups": groups}
     sections["capacityProviders"] = providers
     stack: Json = {key: [entry for _, entry in entries] for key, entries in sections.items() if key in document}
+    launches = _tasks.as_launched(tasks, stack, findings)
+    _check_against(families, launches, check_task, findings)
+    for index, (_, launch) in enumerate(launches):
+        _, definition = families.get(launch.get("taskDefinition", ""), ("", None))
+        if "command" in launch and definition and len(containers := commanded_containers(launch, definition)) == 1:
+            stack["tasks"][index] = with_command(stack["tasks"][index], containers[0])
     return stack | ({"cluster": cluster} if cluster else {})
 
 
@@ -155,18 +163,6 @@ def _same_cluster(one: str, other: str) -> bool:
     if one.startswith("arn:") and other.startswith("arn:"):
         return one == other
     return one.rpartition("/")[2] == other.rpartition("/")[2]
-
-
-def _read_task(entry: object, path: str, findings: Findings) -> Json:
-    task = clean(entry, input_shape("RunTask"), path, findings, own_members("tasks"))
-    check_tags(task, path, findings, exported=False)
-    if "name" in task:
-        names.check_name(task["name"], f"{path}.name", findings, longest=64)
-    else:
-        findings.add(Code.MISSING_FIELD, f"{path}.name", "name is missing or empty.", "Name the task, such as migrate.")
-    _refuse_reserved(task, "tasks", path, findings)
-    check_lone_task(task, path, findings)
-    return task
 
 
 def _refuse_reserved(entry: Json, section: str, path: str, findings: Findings) -> None:

@@ -88,7 +88,8 @@ def _foreign_among(run: Run, names: list[str], deleting: dict[str, float | None]
 def foreign_tasks(run: Run) -> list[Task]:
     """Return the standalone tasks that the stack did not start."""
     tasks = _listed_tasks(run, "RUNNING")
-    return [task for task in tasks if not service_of(task) and task.get("startedBy") != run.owner.started_by]
+    ours = (run.owner.started_by, run.owner.job_started_by)
+    return [task for task in tasks if not service_of(task) and task.get("startedBy") not in ours]
 
 
 def foreign_problems(run: Run) -> list[Problem]:

@@ -1,4 +1,4 @@
-"""Whether a rollback runs the images that it returned to. A new deployment pulls each tag again."""
+"""The digests that services run, and whether a rollback or a restart has changed them by pulling a tag again."""
 
 import re
 
@@ -16,9 +16,7 @@ def digest_warnings(run: Run) -> list[Problem]:
     pairs = _redeployed(run.journal)
     if not pairs:
         return []
-    partition, region, account = run.account
-    cluster_arn = f"arn:{partition}:ecs:{region}:{account}:cluster/{run.cluster}"
-    arns = {name: [ecs.service_revision_arn(cluster_arn, name, each) for each in ids] for name, ids in pairs.items()}
+    arns = {name: [_revision_arn(run, name, each) for each in ids] for name, ids in pairs.items()}
     try:
         revisions = ecs.describe_service_revisions(arn for pair in arns.values() for arn in pair)
     except (AwsError, Pause):
@@ -28,6 +26,22 @@ def digest_warnings(run: Run) -> list[Problem]:
         before, after = (_digests(revisions.get(arn, {})) for arn in pair)
         warnings += [_changed(name, *key, old, after[key]) for key, old in before.items() if after.get(key, old) != old]
     return warnings
+
+
+def name_digests(run: Run) -> None:
+    """Add to each service that serves the digests of its images."""
+    journal = run.journal
+    ids = {name: each for name, each in journal.serving_deployments.items() if name in journal.serving}
+    arns = {name: _revision_arn(run, name, each) for name, each in ids.items()}
+    revisions = ecs.describe_service_revisions(arns.values())
+    for name, arn in arns.items():
+        journal.serving[name].digests = {key[0]: each for key, each in _digests(revisions.get(arn, {})).items()}
+
+
+def _revision_arn(run: Run, service: str, deployment_id: str) -> str:
+    partition, region, account = run.account
+    cluster = run.journal.cluster or run.state.cluster
+    return ecs.service_revision_arn(f"arn:{partition}:ecs:{region}:{account}:cluster/{cluster}", service, deployment_id)
 
 
 def _redeployed(journal: Journal) -> dict[str, tuple[str, str]]:
@@ -62,6 +76,6 @@ def _changed(service: str, container: str, image: str, old: str, new: str) -> Pr
         code=Code.IMAGE_DIGEST_CHANGED,
         resource=f"service/{service}",
         evidence=f"The container {container} runs {image} as {new}, and ran it as {old} before. "
-        "The tag was pushed again, and the way back needed a new deployment.",
+        "The tag was pushed again, and a new deployment has pulled it.",
         remedy=f"To run the earlier image, deploy {repository}@{old}.",
     )

@@ -45,7 +45,7 @@ def record_write(run: Run, rollout: Rollout, service: Service, written: list[str
     if owned.created_at is None:
         owned.launch_type = service.get("launchType")
     owned.created_at = service["createdAt"]
-    owned.verified = False
+    owned.verified &= run.record.action == "restart"
     owned.unconfirmed_at = None
     owned.deployments = list(dict.fromkeys(live.deployment_ids(service) + owned.deployments))[:_KEPT_DEPLOYMENTS]
 
@@ -55,10 +55,12 @@ def record_rolling(run: Run, rollout: Rollout, service: Service, written: list[s
     was_settled = rollout.found_healthy and not rollout.found_short
     was_sound = was_settled and (run.state.services[rollout.name].verified or rollout.adopt)
     record_write(run, rollout, service, written)
-    if rollout.restores is None:
-        _record_applied(run, rollout, _echo(service, written))
-    else:
+    if rollout.restores is not None:
         _record_restored(run, rollout.name, rollout.restores)
+    elif run.record.action != "restart":
+        _record_applied(run, rollout, _echo(service, written))
+    if rollout.is_new_deployment and rollout.deployment_id:
+        run.note_deployment(rollout.name, rollout.deployment_id)
     _record_rebalancing(run, rollout, service)
     # A deployment that an earlier run left unverified also answers for its recent failures.
     is_inherited = rollout.restores is None and not rollout.is_new_deployment and not was_sound

@@ -12,6 +12,8 @@ def note_serving(run: Run, service: Service) -> None:
     """Record what takes the service's traffic: the deployment with the most tasks, which need not be the newest."""
     busiest = max(service.get("deployments", []), key=lambda each: each["runningCount"], default=service)
     arn = busiest.get("taskDefinition")
+    if deployment_id := str(busiest.get("id", "")):
+        run.journal.serving_deployments[service["serviceName"]] = deployment_id
     run.journal.serving[service["serviceName"]] = Serving(
         service=service["serviceName"],
         task_definition=arn,

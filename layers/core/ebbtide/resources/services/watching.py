@@ -89,6 +89,7 @@ def _count(run: Run, rollout: Rollout, task_arn: str, failure: Failure) -> None:
     if failure.at < since or patience_of(failure.problem) == "never":
         return
     rollout.failures[task_arn] = failure
+    run.note_task(rollout.resource, task_arn, failure.task_definition or "")
     if failure.is_certain and not (earlier and earlier.is_certain):
         _show(run, failure.problem)
 

@@ -11,7 +11,7 @@ from ebbtide.model.result import Drift
 from ebbtide.resources.simple import comparing, kinds
 from ebbtide.resources.terms import Place
 
-IMPORT_WORDS = tuple(kind.IMPORT_AS for kind in kinds.KINDS)
+IMPORT_WORDS = tuple(kind.IMPORT_AS for kind in kinds.KINDS if kind.IMPORT_AS)
 
 
 def drift_in(state: StackState, owner: Owner) -> list[Drift]:

@@ -6,7 +6,7 @@ from typing import Protocol
 from ebbtide.model.base import Json
 from ebbtide.model.request import Request
 from ebbtide.model.result import Problem
-from ebbtide.resources import capacity_providers, log_groups, routes, scaling
+from ebbtide.resources import capacity_providers, log_groups, routes, scaling, schedules
 from ebbtide.resources.terms import Comparison, Found, Place, Proposal, Traits
 
 
@@ -16,7 +16,7 @@ class Kind(Protocol):
     PREFIX: str
     """In results a resource is `PREFIX/NAME`."""
     IMPORT_AS: str
-    """Its word in `ebbtide import --with`."""
+    """Its word in `ebbtide import --with`, unless there is nothing to import."""
     TRAITS: Traits
 
     def requested(self, request: Request, place: Place) -> dict[str, Json]:
@@ -53,7 +53,7 @@ class Kind(Protocol):
         """Delete the resource. Raise Gone if it is not there, and Busy if something may yet let go of it."""
 
 
-KINDS: tuple[Kind, ...] = (log_groups, capacity_providers, routes, scaling)
+KINDS: tuple[Kind, ...] = (log_groups, capacity_providers, routes, scaling, schedules)
 """In the order in which they are put. Removal goes the other way."""
 
 

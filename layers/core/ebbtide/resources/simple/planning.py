@@ -187,7 +187,9 @@ def _plan_unlisted(draft: Draft, plan: ResourcePlan, resource: str, is_replaced:
     elif found is None or not records.is_own(run, resource, found):
         plan.lost.append(resource)
         draft.warnings += [ownership.not_owned(resource, was_owned=True)] if found else []
-    elif run.options.prune and not (kind.TRAITS.undoing_creation == "keep" and run.record.action == "rollback"):
+    elif (run.options.prune or kind.TRAITS.sends_requests) and not (
+        kind.TRAITS.undoing_creation == "keep" and run.record.action == "rollback"
+    ):
         removal = Removal(resource=resource, keeps=kind.is_kept(owned.applied))
         plan.removals.append(removal)
         draft.changes.append(removal.change)

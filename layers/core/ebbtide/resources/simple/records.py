@@ -17,8 +17,18 @@ def place_of(run: Run, resource: str = "", location: Json | None = None) -> Plac
     if location is None:
         location = run.state.resources[resource].location if resource in run.state.resources else {}
     settings = run.settings
-    cluster = run.journal.cluster or ""
-    return Place(cluster, run.owner, location, settings.log_group_patterns, settings.auto_scaling_group_patterns)
+    return Place(
+        run.journal.cluster or "",
+        run.owner,
+        location,
+        settings.log_group_patterns,
+        settings.auto_scaling_group_patterns,
+        {
+            "Arn": settings.queue,
+            "RoleArn": settings.scheduler_role,
+            "DeadLetterConfig": {"Arn": settings.dead_letter_queue},
+        },
+    )
 
 
 def describe(run: Run, resource: str, location: Json | None = None) -> Found | None:

@@ -45,7 +45,9 @@ def plan_removals(run: Run, deletions: list[Deletion]) -> tuple[list[Removal], l
 def remove_all(run: Run) -> int:
     """Return how long to wait before going on, or 0 once every removal is over."""
     waits = [0]
-    for removal in (each for each in run.journal.removals if not each.is_over):
+    is_first = run.journal.stage == "removeFirst"
+    due = (each for each in run.journal.removals if kinds.traits(each.resource).sends_requests or not is_first)
+    for removal in (each for each in due if not each.is_over):
         try:
             with run.working_on(removal.resource):
                 waits.append(0 if _must_stay(run, removal) else _remove(run, removal))
@@ -68,16 +70,26 @@ def disown_all(run: Run) -> None:
     for resource in kinds.known(run.state.resources):
         with run.working_on(resource):
             found = records.describe(run, resource)
-            # One without the tags may be the work of a step that died.
-            if found and comparing.tagged_owner(found) in (run.owner, None):
+            if kinds.traits(resource).sends_requests:
+                _delete_unowned(run, resource)
+            elif found and comparing.tagged_owner(found) in (run.owner, None):  # A step that died took its tags.
                 _give_up(run, resource, found)
             else:
                 change_list.drop_from_changes(run, resource)
         records.forget(run, resource)
 
 
+def _delete_unowned(run: Run, resource: str) -> None:
+    kind, name = kinds.parse(resource)
+    with suppress(Gone):
+        kind.delete(records.place_of(run, resource), name)
+    _note_deleted(run, resource)
+
+
 def _is_needed(resource: str, deletions: list[Deletion], phase: str) -> bool:
     """Return whether a service whose deletion is in this phase may use the resource."""
+    if kinds.traits(resource).sends_requests:
+        return False
     service = kinds.service_of(resource)
     return any(each.phase == phase and service in (None, each.name) for each in deletions)
 

@@ -84,7 +84,13 @@ def _examine(run: Run, arn: str, family: OwnedFamily) -> tuple[bool, bool]:
 def kept_revisions(run: Run, family: str, spared: set[str]) -> dict[str, Problem]:
     """Return, by ARN, a warning for each of the stack's revisions that is spared or that another stack relies on."""
     users = dict.fromkeys(spared, "a service that is still running")
-    users |= {arn: f"the stack {stack}" for arn, stack in run.store.claims.borrowers(family, run.stack).items()}
+    is_teardown = run.record.action == "teardown"
+    for arn, borrower in run.store.claims.borrowers(family, run.stack).items():
+        stack, _, job = borrower.partition("/")
+        if stack != run.stack or not is_teardown:  # A teardown stops the stack's jobs.
+            users[arn] = f"the job {job}" if job else f"the stack {stack}"
+    if run.state.unproven and not is_teardown and run.journal.undo is not None:
+        users |= dict.fromkeys(run.state.unproven.references.values(), "a teardown task")
     owned = run.state.families[family].revisions
     return {arn: blockers.kept_revision(arn, users[arn]) for arn in owned if arn in users}
 

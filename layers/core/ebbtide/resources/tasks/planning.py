@@ -1,8 +1,8 @@
-"""Which one-off tasks a deploy will run."""
+"""Which one-off tasks a deploy will run, and what it changes in those that run at other times."""
 
 from ebbtide.decisions._capacity import capacity_in, default_capacity
+from ebbtide.decisions._tasks import job_digests, launch_of, tasks_at, work_for
 from ebbtide.decisions.comparison import digest
-from ebbtide.decisions.task_definitions import essential_containers
 from ebbtide.model.base import Json
 from ebbtide.model.journal import OneOffTask
 from ebbtide.model.result import Change
@@ -12,27 +12,51 @@ from ebbtide.resources.task_definitions.resolving import Resolved
 
 
 def plan_tasks(draft: Draft, revisions: dict[str, Resolved]) -> tuple[list[OneOffTask], str | None]:
-    """Return the tasks to run, and a digest of all that the request lists. Plan them last: any change runs them."""
-    entries = draft.request.tasks
-    state = draft.run.state
-    runnable = [
-        (entry, revisions[entry["taskDefinition"]]) for entry in entries if entry["taskDefinition"] in revisions
-    ]
-    if not runnable:
-        return [], None
-    tasks_digest = digest([[entry, resolved.definition] for entry, resolved in runnable])
-    done = [state.tasks_done, *(release.tasks for release in state.releases[-1:])]
-    if draft.run.record.action != "deploy" or (not draft.changes and tasks_digest in done):
-        return [], tasks_digest
-    tasks = [_plan_task(draft, entry, resolved, f"tasks[{entries.index(entry)}]") for entry, resolved in runnable]
-    return tasks, tasks_digest
+    """Return the tasks to run, and a digest of all that a deploy runs. Plan them last: any change runs them."""
+    run = draft.run
+    runnable = _launches(draft, revisions, "before")
+    tasks_digest = digest([[launch, resolved.definition] for launch, resolved in runnable]) if runnable else None
+    done = [run.state.tasks_done, *(release.tasks for release in run.state.releases[-1:])]
+    is_due = run.record.action == "deploy" and (draft.changes or tasks_digest not in done)
+    changed = _changed_families(draft, revisions)
+    tasks = []
+    for launch, resolved in runnable if is_due and not run.options.skip_tasks else []:
+        if "ifChanged" not in launch or changed & {*launch["ifChanged"]}:
+            draft.changes.append(Change(resource=f"task/{launch['name']}", change="run"))
+            _check(draft, launch, resolved)
+            tasks.append(work_for(launch, resolved.definition))
+    _plan_jobs(draft, revisions, changed)
+    return tasks, None if run.options.skip_tasks and is_due else tasks_digest
 
 
-def _plan_task(draft: Draft, entry: Json, resolved: Resolved, path: str) -> OneOffTask:
-    resource = f"task/{entry['name']}"
-    capacity = capacity_in(entry) or default_capacity(draft.cluster)
-    draft.changes.append(Change(resource=resource, change="run"))
-    draft.add_launch(resource, entry, resolved.definition, capacity, is_registered=bool(resolved.revision.arn))
-    draft.problems += launch_checks.task_refusals(entry, path, resolved.as_ecs_judges, capacity, draft.cluster)
-    containers = [entry["container"]] if "container" in entry else essential_containers(resolved.definition)
-    return OneOffTask(name=entry["name"], containers=containers)
+def _launches(draft: Draft, revisions: dict[str, Resolved], *moments: str) -> list[tuple[Json, Resolved]]:
+    launches = (launch_of(entry, draft.request.services) for entry in tasks_at(draft.request, *moments))
+    return [(each, revisions[each["taskDefinition"]]) for each in launches if each.get("taskDefinition") in revisions]
+
+
+def _changed_families(draft: Draft, revisions: dict[str, Resolved]) -> set[str]:
+    """Compare with the last success, since a deploy that failed may have left its revisions."""
+    last = draft.run.state.releases[-1:]
+    released = {arn for release in last for arn in (*release.revisions.values(), *release.references.values())}
+    return {each.revision.family for each in revisions.values() if each.revision.arn not in released}
+
+
+def _plan_jobs(draft: Draft, revisions: dict[str, Resolved], changed: set[str]) -> None:
+    """They are checked now, so that a fault does not first show at night."""
+    earlier = {name: each for release in draft.run.state.releases[-1:] for name, each in release.jobs.items()}
+    digests = job_digests(draft.request)
+    for launch, resolved in _launches(draft, revisions, "manual", "teardown"):
+        name = launch["name"]
+        if is_edited := digests[name] != earlier.get(name):
+            draft.changes.append(Change(resource=f"task/{name}", change="update" if name in earlier else "create"))
+        if is_edited or resolved.revision.family in changed:
+            _check(draft, launch, resolved)
+    draft.changes += [Change(resource=f"task/{name}", change="delete") for name in earlier if name not in digests]
+
+
+def _check(draft: Draft, launch: Json, resolved: Resolved) -> None:
+    path = f"tasks[{[entry['name'] for entry in draft.request.tasks].index(launch['name'])}]"
+    capacity = capacity_in(launch) or default_capacity(draft.cluster)
+    is_registered = bool(resolved.revision.arn)
+    draft.add_launch(f"task/{launch['name']}", launch, resolved.definition, capacity, is_registered=is_registered)
+    draft.problems += launch_checks.task_refusals(launch, path, resolved.as_ecs_judges, capacity, draft.cluster)

@@ -5,8 +5,10 @@ fault may be the release's, as when a pull times out, it is started at most twic
 """
 
 import math
+import sys
 
 from ebbtide.aws import ecs
+from ebbtide.decisions._tasks import OWN_KEYS, launch_of, with_command
 from ebbtide.decisions.blockers import references_of
 from ebbtide.decisions.comparison import digest
 from ebbtide.decisions.diagnosis import RULE_BY_CODE, diagnose
@@ -15,12 +17,12 @@ from ebbtide.decisions.one_off import judge_task, may_have_run, may_place_later,
 from ebbtide.model._codes import Code
 from ebbtide.model._ecs import Task
 from ebbtide.model.base import Json
-from ebbtide.model.errors import AwsError, Failed, Gone, NotYetVisible
-from ebbtide.model.journal import OneOffTask, _Setback
+from ebbtide.model.errors import AwsError, Busy, Failed, Gone, NotYetVisible
+from ebbtide.model.journal import Failure, OneOffTask, _Setback
 from ebbtide.model.result import Problem
 from ebbtide.resources.attempts import begin_attempt
 from ebbtide.resources.evidence import with_evidence
-from ebbtide.resources.tasks.task_listing import own_tasks
+from ebbtide.resources.tasks.task_listing import job_tag, own_tasks, running_job
 from ebbtide.runtime.run import Run
 
 _FIRST_PAUSE_SECONDS = 5
@@ -44,7 +46,8 @@ def waits_for_earlier_run(run: Run) -> bool:
 
 def advance(run: Run, task: OneOffTask) -> None:
     """Start the task, or look at it and mark it done if it has succeeded."""
-    entry = next(each for each in run.desired.tasks if each["name"] == task.name)
+    listed = next(each for each in run.desired.tasks if each["name"] == task.name)
+    entry = with_command(launch_of(listed, run.desired.services), task.containers[0])
     with run.working_on(f"task/{task.name}"):
         if not task.arns:
             _check_deadline(run, task)
@@ -52,6 +55,8 @@ def advance(run: Run, task: OneOffTask) -> None:
                 _start(run, task, entry)
         elif _has_succeeded(run, task, entry):
             task.done = True
+            if run.record.action == "teardown":
+                run.state.teardown_done.append(task.name)
             run.note(run.resource, "exited with 0")
 
 
@@ -75,22 +80,26 @@ def _check_deadline(run: Run, task: OneOffTask) -> None:
 
 
 def _start(run: Run, task: OneOffTask, entry: Json) -> None:
-    state = run.state
-    arguments = {key: value for key, value in entry.items() if key not in ("name", "container")}
+    is_job = run.record.action == "run"
+    arguments = {key: value for key, value in entry.items() if key not in OWN_KEYS}
     arguments["taskDefinition"] = run.journal.revisions[entry["taskDefinition"]].arn
-    arguments["tags"] = arguments.get("tags", []) + run.owner.tags
-    begin_attempt(run)
-    if task.started_at is None or task.never_ran:
+    arguments["tags"] = arguments.get("tags", []) + run.owner.tags + ([job_tag(run)] if is_job else [])
+    arguments["startedBy"] = run.owner.job_started_by if is_job else run.owner.started_by
+    is_first_try = task.started_at is None
+    if is_first_try or task.never_ran:
         task.started_at = run.now
     task.never_ran = False
-    state.tasks_open = []
-    state.tasks_done = None
-    state.task_references = list(dict.fromkeys(state.task_references + references_of(entry, [], run.role_prefix)))
+    if not is_job:
+        _record_start(run, entry)
     run.save()
+    # A job claims its task and then looks for this record, so one of the two sees the other.
+    if is_first_try and not is_job and (job := running_job(run, task.name)):
+        task.started_at = None
+        raise Busy("RunTask", "AlreadyRunning", f"The job {job} is running this task.")
     # With the token, a repeat of this call returns the same task. So each new attempt needs its own.
     token = digest([run.id, task.name, task.attempts] if task.attempts else [run.id, task.name])
     try:
-        reply = ecs.call("RunTask", cluster=run.cluster, startedBy=run.owner.started_by, clientToken=token, **arguments)
+        reply = ecs.call("RunTask", cluster=run.cluster, clientToken=token, **arguments)
     except Gone as error:  # The cluster may be too new for RunTask to see.
         raise NotYetVisible(error.operation, error.code, error.message) from None
     except AwsError as error:
@@ -98,7 +107,13 @@ def _start(run: Run, task: OneOffTask, entry: Json) -> None:
             raise
         _set_back(run, task, diagnose(run.resource, error.message))
         return
-    task.arns = state.tasks_open = [each["taskArn"] for each in reply.get("tasks", [])]
+    task.arns = [each["taskArn"] for each in reply.get("tasks", [])]
+    for arn in task.arns:
+        run.note_task(run.resource, arn, arguments["taskDefinition"])
+    if not is_job:
+        run.state.tasks_open = task.arns
+    if run.record.action == "teardown":
+        run.state.teardown_started[task.name] = task.arns
     if reply.get("failures") or not task.arns:
         reasons = (
             " ".join(filter(None, (each.get("reason"), each.get("detail")))) for each in reply.get("failures", [])
@@ -109,6 +124,15 @@ def _start(run: Run, task: OneOffTask, entry: Json) -> None:
         _set_back(run, task, problem)
     else:
         run.note(run.resource, f"started as {', '.join(map(short_name, task.arns))}")
+
+
+def _record_start(run: Run, entry: Json) -> None:
+    state = run.state
+    if run.record.action != "teardown":
+        begin_attempt(run)
+    state.tasks_open = []
+    state.tasks_done = None
+    state.task_references = list(dict.fromkeys(state.task_references + references_of(entry, [], run.role_prefix)))
 
 
 def _set_back(run: Run, task: OneOffTask, problem: Problem) -> None:
@@ -142,6 +166,18 @@ def _last_setback(run: Run, task: OneOffTask) -> list[Problem]:
     return [problem]
 
 
+def seconds_left(run: Run, task: OneOffTask) -> int:
+    """Return how long the task may still run. A job's time counts from its request, however many starts it takes."""
+    if task.timeout_seconds is None:
+        return sys.maxsize
+    end = run.journal.deadline if run.record.action == "run" else (task.started_at or run.now) + task.timeout_seconds
+    return max(0, math.ceil((end or 0) - run.now))
+
+
+def seconds_to_wait(run: Run, task: OneOffTask, usual: int) -> int:
+    return seconds_to_pause(run, task) or max(1, min(usual, seconds_left(run, task)))
+
+
 def seconds_to_pause(run: Run, task: OneOffTask) -> int:
     """Return how long the next attempt must still wait. An event may wake the run sooner."""
     return max(0, math.ceil(run.journal.scratch.setbacks[task.name].until - run.now)) if task.never_ran else 0
@@ -154,6 +190,8 @@ def _has_succeeded(run: Run, task: OneOffTask, entry: Json) -> bool:
     # Of copies that failed in different ways, the release's fault is the one to show and to count.
     failures.sort(key=lambda failure: _is_the_platforms(failure.problem))
     may_repeat = all(may_start_again(each, _doubtful_starts(run, task)) for each in stopped)
+    if len(stopped) == len(task.arns):
+        task.status = "STOPPED"
     if failures and (any(map(may_have_run, found)) or not may_repeat):
         task.never_ran = len(stopped) == len(task.arns) and not any(map(may_have_run, stopped))
         raise Failed(with_evidence(failures[0].problem, failures, request=entry))
@@ -163,6 +201,8 @@ def _has_succeeded(run: Run, task: OneOffTask, entry: Json) -> bool:
         return not failures
     status = ", ".join(sorted({each["lastStatus"] for each in found})) or "MISSING"
     is_lost = len(found) < len(task.arns) and run.now - (task.started_at or 0) > STALE_SECONDS
+    if seconds_left(run, task) == 0:
+        raise Failed(_timed_out(run, task, found, entry))
     if run.past_deadline or is_lost:
         unfinished = _unfinished(run, task, found, status)
         raise Failed(*(_last_setback(run, task) if task.never_ran else []), unfinished)
@@ -170,6 +210,26 @@ def _has_succeeded(run: Run, task: OneOffTask, entry: Json) -> bool:
         task.status = status
         run.note(run.resource, status)
     return False
+
+
+def _timed_out(run: Run, task: OneOffTask, found: list[Task], entry: Json) -> Problem:
+    going = [each for each in found if each["lastStatus"] != "STOPPED"]
+    for each in going:
+        ecs.call("StopTask", cluster=run.cluster, task=each["taskArn"], reason="It ran out of time")
+    evidence = f"It had not ended after {task.timeout_seconds} s, and has been stopped."
+    remedy = "Read its logs, and check what it left half done. If it was only slow, raise its timeoutSeconds."
+    problem = Problem(code=Code.TASK_TIMED_OUT, resource=run.resource, evidence=evidence, remedy=remedy)
+    last_words = [
+        Failure(
+            at=run.now,
+            problem=problem,
+            task_arn=each["taskArn"],
+            task_definition=each["taskDefinitionArn"],
+            container=task.containers[0],
+        )
+        for each in going[:1]
+    ]
+    return with_evidence(problem, last_words, request=entry)
 
 
 def _unfinished(run: Run, task: OneOffTask, found: list[Task], status: str) -> Problem:

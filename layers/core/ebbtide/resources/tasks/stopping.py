@@ -15,7 +15,8 @@ from ebbtide.runtime.run import Run
 
 def stop_own_tasks(run: Run) -> list[Task]:
     """Stop the stack's one-off tasks, and return those that are on their way down."""
-    tasks = task_listing.own_tasks(run)
+    resumed = {arn for task in run.journal.tasks for arn in task.arns}  # An earlier teardown has started those.
+    tasks = [task for task in task_listing.own_tasks(run) if task["taskArn"] not in resumed]
     run.state.tasks_open = [task["taskArn"] for task in tasks] or None
     return [task for task in tasks if _stop(run, task)]
 

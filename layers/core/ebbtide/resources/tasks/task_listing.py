@@ -8,7 +8,9 @@ from typing import Any
 
 from ebbtide.aws import ecs
 from ebbtide.model._ecs import Task
+from ebbtide.model.base import Json
 from ebbtide.model.errors import Gone
+from ebbtide.model.records import _JobRecord
 from ebbtide.resources import absence
 from ebbtide.runtime.run import Run
 
@@ -78,6 +80,31 @@ def own_tasks(run: Run) -> list[Task]:
         return []
     known = run.state.tasks_open or []
     arns = {*known, *ecs.list_tasks(run.cluster, startedBy=run.owner.started_by)}
+    if run.record.action == "teardown":
+        arns.update(ecs.list_tasks(run.cluster, startedBy=run.owner.job_started_by))
     found = ecs.describe_tasks(run.cluster, sorted(arns))
     absence.require_known_tasks(run, arns, found, may_be_new=True)
     return [task for task in found if task["lastStatus"] != "STOPPED"]
+
+
+def job_tag(run: Run) -> Json:
+    return {"key": "ebbtide:job", "value": run.id}
+
+
+def tasks_of_job(run: Run) -> list[str]:
+    """Find what this job has started, for when it died before it could note that."""
+    listed = ecs.list_tasks(run.cluster, startedBy=run.owner.job_started_by)
+    found = ecs.describe_tasks(run.cluster, listed, include=["TAGS"])
+    return [task["taskArn"] for task in found if job_tag(run) in task.get("tags", [])]
+
+
+def running_job(run: Run, name: str) -> str | None:
+    """Return the id of another run that is a job of this task, and is open or has left the task running."""
+    job = run.store.jobs.get(run.stack, name)
+    return job.run_id if job and job.run_id != run.id and is_running(run, job) else None
+
+
+def is_running(run: Run, job: _JobRecord) -> bool:
+    if job.outcome is None or job.outcome.is_green:
+        return job.outcome is None
+    return any(task["lastStatus"] != "STOPPED" for task in ecs.describe_tasks(run.cluster, job.task_arns))
