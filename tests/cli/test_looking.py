@@ -91,3 +91,36 @@ def test_stacks_that_share_a_cluster_share_calls_and_a_throttled_one_is_repeated
 
     assert {each.stack: each.health for each in listed} == dict.fromkeys(["a", "b", "shop"], "healthy")
     assert asked == [["a", "b"], ["web"], ["web"]]
+
+
+def test_status_and_releases_name_the_first_sender_after_a_rollback(sandbox, ebbtide):
+    first = sandbox.given(stacks.web_stack() | {"labels": {"actor": "ann", "commit": "c0ffee1" + "0" * 33}})
+    sandbox.given(stacks.web_stack("v2") | {"labels": {"actor": "bob"}})
+
+    assert f"the release of run {first.run_id}" in ebbtide("rollback", "shop").stdout
+
+    assert re.search(rf"{first.run_id} .* ann +c0ffee1 +web: web:v1 +current", ebbtide("releases", "shop").stdout)
+    assert re.search(r"by ann \(.+\), commit c0ffee1\nRolled back to it ", ebbtide("status", "shop").stdout)
+    assert re.search(r"SUCCEEDED .* ann +c0ffee1", ebbtide("history", "shop").stdout)
+
+
+def test_status_shows_jobs_and_history_leaves_them_out(sandbox, ebbtide, ebbtide_json):
+    nightly = {"name": "nightly", "like": "web", "command": ["report"], "schedule": "rate(1 hour)"}
+    tasks = [nightly | {"taskDefinition": "report"}, {"name": "repair", "like": "web", "when": "manual"}]
+    request = stacks.web_stack() | {"tasks": tasks}
+    request["taskDefinitions"].append(stacks.definition("report"))
+    deployed = sandbox.given(request)
+    sandbox.advance(3800)
+    scheduler = sandbox.client("scheduler")
+    (listed,) = scheduler.list_schedules()["Schedules"]
+    schedule = scheduler.get_schedule(Name=listed["Name"], GroupName=listed["GroupName"])
+    for key in ("Arn", "CreationDate", "LastModificationDate", "ResponseMetadata"):
+        schedule.pop(key, None)
+    scheduler.update_schedule(**schedule | {"State": "DISABLED"})
+
+    shown = ebbtide("status", "shop").stdout
+
+    assert re.search(r"nightly +rate\(1 hour\).* \(disabled\) +SUCCEEDED \(run job-\S+ +2026-", shown)
+    assert re.search(r"repair +never", shown)
+    assert [run["runId"] for run in ebbtide_json("history", "shop")["runs"]] == [deployed.run_id]
+    assert "run nightly" in ebbtide("history", "shop", "--jobs").stdout

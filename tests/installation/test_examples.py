@@ -128,6 +128,7 @@ def test_the_read_policy_shows_a_stack_and_can_change_nothing(sandbox, policies)
     request = routed(strategy=BLUE_GREEN) | {"capacityProviders": [stacks.provider()]}
     metrics = {"metricNames": ["CPUUtilization"], "resolutionSeconds": 20}
     request["services"][0]["monitoring"] = {"metricConfigurations": [metrics]}  # Only its revision reports this.
+    request["tasks"] = [{"name": "nightly", "like": "web", "command": ["report"], "schedule": "rate(1 day)"}]
     deployed = sandbox.given(request)
     sandbox.ecs.degrade("web", "crash")
     sandbox.advance(10)
@@ -139,7 +140,7 @@ def test_the_read_policy_shows_a_stack_and_can_change_nothing(sandbox, policies)
     assert ebbtide("history", "shop", "--follow")["runId"] == deployed.run_id
     assert "may not call SendMessage" in ebbtide("teardown", "shop", "--yes", exits=1)["error"]
     assert [action for action in actions(policies["ReadPolicyArn"]) if not re.search(READS, action)] == []
-    assert [action for action in unused(sandbox) if action.startswith(("ecs:", "elasticloadbalancing:"))] == []
+    assert [action for action in unused(sandbox) if action.startswith(("ecs:", "elasticload", "scheduler:"))] == []
 
 
 def test_the_on_call_policy_reads_and_sends_and_adds_only_logs_and_a_shell(sandbox, policies):
