@@ -171,7 +171,7 @@ Resources:
   Schedules:
     Type: AWS::Scheduler::ScheduleGroup
     Properties:
-      Name: !Ref AWS::StackName
+      Name: !Sub ${AWS::StackName}
 
   SchedulerRole:
     Type: AWS::IAM::Role

@@ -96,10 +96,10 @@ def test_the_errors_alarm_counts_the_log_of_every_function_of_this_installation_
 @pytest.mark.parametrize(
     ("parameters", "actions"),
     [
-        ({}, [[]] * 3),
+        ({}, [[]] * 4),
         (
             {"AlarmTopicArn": "arn:aws:sns:us-east-1:123456789012:pager"},
-            [["arn:aws:sns:us-east-1:123456789012:pager"]] * 3,
+            [["arn:aws:sns:us-east-1:123456789012:pager"]] * 4,
         ),
         ({"Monitoring": False}, []),
     ],

@@ -5,8 +5,9 @@ A row varies one plain setting, which `VALUES` has three values for, and the res
 
 from ebbtide_sandbox import AwsFault
 from tests.kinds import routed
-from tests.stacks import LISTENER, ec2_definition, ec2_service, logging_to, provider, stack, web_stack
+from tests.stacks import LISTENER, ec2_definition, ec2_service, like, logging_to, provider, stack, web_stack
 
+OURS = {"ebbtide:installation": "ebbtide", "ebbtide:stack": "shop"}
 TARGET = {"ServiceNamespace": "ecs", "ResourceId": "service/shop/web", "ScalableDimension": "ecs:service:DesiredCount"}
 
 
@@ -20,6 +21,11 @@ class Row:
     SURVIVES_ROLLBACK = False
     TAGGING = "TagResource"
     ADOPTING = ("TagResource",)
+    TAKES_TAGS = True
+
+    def holding(self, value, tags=None):
+        """What `read` gives for the stack's own resource."""
+        return value, OURS | (tags or {}) if self.TAKES_TAGS else None
 
     def prepare(self, sandbox):
         """Create what the resource takes for granted."""
@@ -185,7 +191,34 @@ class Route(Row):
         return routed.groups(sandbox)["shop-web"]["TargetGroupArn"]
 
 
-ROWS = [LogGroup(), CapacityProvider(), Route(), Scaling()]
+class Schedule(Row):
+    """It takes no tags, so it is never foreign, adopted or imported, and it goes with its task."""
+
+    RESOURCE = "schedule/report"
+    FIELD = "schedule"
+    VALUES = ("rate(1 day)", "rate(2 days)", "cron(0 3 1 6 ? *)")
+    IMPORT_AS = "schedules"
+    LAST_WRITE = "UpdateSchedule"
+    LAST_WRITE_OF_CREATION = "CreateSchedule"
+    TAKES_TAGS = False
+
+    def request(self, value, tags=None, tag="v1", **keys):
+        return self.without(tag, **keys) | {"tasks": [like("report", schedule=value)]}
+
+    def read(self, sandbox):
+        found = sandbox.schedules.all().get("shop.report")
+        return found and (found["ScheduleExpression"], None)
+
+    def set(self, sandbox, value):
+        found = sandbox.client("scheduler").get_schedule(GroupName="ebbtide", Name="shop.report")
+        kept = {key: found[key] for key in ("Name", "GroupName", "Target", "FlexibleTimeWindow")}
+        sandbox.client("scheduler").update_schedule(**kept, ScheduleExpression=value, StartDate=found["StartDate"])
+
+    def delete(self, sandbox):
+        sandbox.client("scheduler").delete_schedule(GroupName="ebbtide", Name="shop.report")
+
+
+ROWS = [LogGroup(), CapacityProvider(), Route(), Scaling(), Schedule()]
 
 
 def is_write(call):
@@ -194,7 +227,7 @@ def is_write(call):
     is_provider = call.operation.endswith("CapacityProvider") or ":capacity-provider/" in call.params.get(
         "resourceArn", ""
     )
-    is_simple = is_provider or call.service in ("logs", "application-autoscaling", "elbv2")
+    is_simple = is_provider or call.service in ("logs", "application-autoscaling", "elbv2", "scheduler")
     return is_simple and call.caller != "client" and not is_read
 
 

@@ -7,15 +7,20 @@ from ebbtide.client import Client
 from ebbtide.resources.simple.kinds import KINDS
 from ebbtide_sandbox import AwsFault, Kill, LostReply
 from tests.driver import codes
-from tests.kinds.rows import ROWS, is_write, refuse, writes
-
-OURS = {"ebbtide:installation": "ebbtide", "ebbtide:stack": "shop"}
+from tests.kinds.rows import OURS, ROWS, is_write, refuse, writes
 
 
-@pytest.fixture(params=ROWS, ids=lambda row: row.IMPORT_AS)
+def name_of(row):
+    return row.IMPORT_AS
+
+
+@pytest.fixture(params=ROWS, ids=name_of)
 def row(request, sandbox):
     request.param.prepare(sandbox)
     return request.param
+
+
+with_tags = pytest.mark.parametrize("row", [row for row in ROWS if row.TAKES_TAGS], indirect=True, ids=name_of)
 
 
 def change_of(result, row):
@@ -33,7 +38,7 @@ def test_a_resource_is_planned_created_left_alone_and_torn_down(sandbox, row):
     assert (change_of(plan, row), row.read(sandbox)) == ("create", None)
 
     sandbox.given(row.request(first, {"team": "a"}))
-    assert row.read(sandbox) == (first, OURS | {"team": "a"})
+    assert row.read(sandbox) == row.holding(first, {"team": "a"})
 
     since = len(sandbox.calls)
     repeat = sandbox.deploy(row.request(first, {"team": "a"}))
@@ -46,6 +51,7 @@ def test_a_resource_is_planned_created_left_alone_and_torn_down(sandbox, row):
     assert (gone.outcome, change_of(gone, row), row.read(sandbox)) == ("SUCCEEDED", "delete", None)
 
 
+@with_tags
 def test_named_wins_no_longer_named_is_reset_and_never_named_stays(sandbox, row):
     first, second, _ = row.VALUES
     sandbox.given(row.request(first, {"team": "a", "old": "x"}))
@@ -54,7 +60,7 @@ def test_named_wins_no_longer_named_is_reset_and_never_named_stays(sandbox, row)
 
     result = sandbox.given(row.request(second, {"team": "b"}))
 
-    assert row.read(sandbox) == (second, OURS | {"team": "b", "operator": "kim"})
+    assert row.read(sandbox) == row.holding(second, {"team": "b", "operator": "kim"})
     assert [(each.resource, sorted(each.fields)) for each in result.changes] == [
         (row.RESOURCE, sorted([row.FIELD, "tags.old", "tags.team"]))
     ]
@@ -71,12 +77,12 @@ def test_drift_is_reported_and_corrected(sandbox, row):
     assert [(each.resource, each.field) for each in client.status("shop").drift] == [(row.RESOURCE, row.FIELD)]
     result = sandbox.given(row.request(first))
     assert [(each.field, each.kept) for each in result.drift] == [(row.FIELD, False)]
-    assert row.read(sandbox) == (first, OURS)
+    assert row.read(sandbox) == row.holding(first)
 
     row.delete(sandbox)
     assert [(each.resource, each.field) for each in client.status("shop").drift] == [(row.RESOURCE, "exists")]
     assert change_of(sandbox.given(row.request(first)), row) == "create"
-    assert row.read(sandbox) == (first, OURS)
+    assert row.read(sandbox) == row.holding(first)
 
 
 def test_a_bad_release_leaves_the_resource_as_it_was(sandbox, row):
@@ -86,7 +92,7 @@ def test_a_bad_release_leaves_the_resource_as_it_was(sandbox, row):
 
     result = sandbox.deploy(row.request(second, {"new": "b"}, tag="bad"))
 
-    assert (result.outcome, row.read(sandbox)) == ("ROLLED_BACK", (first, OURS | {"team": "a"}))
+    assert (result.outcome, row.read(sandbox)) == ("ROLLED_BACK", row.holding(first, {"team": "a"}))
     assert sandbox.deploy(row.request(first, {"team": "a"})).outcome == "UNCHANGED"
 
 
@@ -99,9 +105,10 @@ def test_a_write_that_aws_refuses_half_way_undoes_the_run(sandbox, row):
 
     assert not result.outcome.is_green
     assert [(each.code, each.resource) for each in result.problems] == [("RefusedByAws", row.RESOURCE)]
-    assert (row.read(sandbox), sandbox.images()) == ((first, OURS | {"team": "a"}), {"example/web:v1"})
+    assert (row.read(sandbox), sandbox.images()) == (row.holding(first, {"team": "a"}), {"example/web:v1"})
 
 
+@with_tags
 def test_an_undo_that_aws_refuses_is_no_rolled_back(sandbox, row):
     first, second, _ = row.VALUES
     sandbox.given(row.request(first, {"team": "a"}))
@@ -114,7 +121,7 @@ def test_an_undo_that_aws_refuses_is_no_rolled_back(sandbox, row):
     assert ("RollbackFailed", row.RESOURCE) in [(each.code, each.resource) for each in result.problems]
     stop_refusing()
     sandbox.given(row.request(first, {"team": "a"}))
-    assert row.read(sandbox) == (first, OURS | {"team": "a"})
+    assert row.read(sandbox) == row.holding(first, {"team": "a"})
 
 
 def test_what_a_failed_run_created_is_removed_or_named(sandbox, row):
@@ -133,9 +140,10 @@ def test_a_requested_rollback_returns_to_the_release_before(sandbox, row):
         sandbox.given(row.request(value))
 
     for value in reversed(row.VALUES[:-1]):
-        assert (sandbox.act("rollback").outcome, row.read(sandbox)) == ("SUCCEEDED", (value, OURS))
+        assert (sandbox.act("rollback").outcome, row.read(sandbox)) == ("SUCCEEDED", row.holding(value))
 
 
+@with_tags
 def test_a_requested_rollback_keeps_what_its_target_lacks(sandbox, row):
     sandbox.given(row.without())
     sandbox.given(row.request(row.VALUES[0], tag="v2"))
@@ -143,9 +151,10 @@ def test_a_requested_rollback_keeps_what_its_target_lacks(sandbox, row):
     result = sandbox.act("rollback")
 
     assert (result.outcome, codes(result.warnings)) == ("SUCCEEDED", ["NoLongerListed"])
-    assert (sandbox.images(), row.read(sandbox)) == ({"example/web:v1"}, (row.VALUES[0], OURS))
+    assert (sandbox.images(), row.read(sandbox)) == ({"example/web:v1"}, row.holding(row.VALUES[0]))
 
 
+@with_tags
 def test_one_that_is_no_longer_listed_stays_until_it_is_pruned(sandbox, row):
     sandbox.given(row.request(row.VALUES[0]))
 
@@ -158,6 +167,7 @@ def test_one_that_is_no_longer_listed_stays_until_it_is_pruned(sandbox, row):
     assert sandbox.deploy(row.without()).warnings == []
 
 
+@with_tags
 def test_one_that_exists_needs_adopt_and_a_rollback_returns_to_what_was_found(sandbox, row):
     first, second, _ = row.VALUES
     sandbox.given(row.without())
@@ -167,11 +177,12 @@ def test_one_that_exists_needs_adopt_and_a_rollback_returns_to_what_was_found(sa
     assert (refused.outcome, codes(refused.problems), row.read(sandbox)) == ("REJECTED", ["NotOwned"], (first, {}))
 
     adopted = sandbox.given(row.request(second, options={"adopt": True}))
-    assert (change_of(adopted, row), row.read(sandbox)) == ("adopt", (second, OURS))
+    assert (change_of(adopted, row), row.read(sandbox)) == ("adopt", row.holding(second))
 
-    assert (sandbox.act("rollback").outcome, row.read(sandbox)) == ("SUCCEEDED", (first, OURS))
+    assert (sandbox.act("rollback").outcome, row.read(sandbox)) == ("SUCCEEDED", row.holding(first))
 
 
+@with_tags
 def test_an_adoption_that_fails_takes_nothing(sandbox, row):
     first, second, _ = row.VALUES
     sandbox.given(row.without())
@@ -184,6 +195,7 @@ def test_an_adoption_that_fails_takes_nothing(sandbox, row):
     assert codes(sandbox.deploy(row.request(second)).problems) == ["NotOwned"]
 
 
+@with_tags
 def test_one_that_someone_has_made_again_is_left_alone(sandbox, row):
     first, second, _ = row.VALUES
     sandbox.given(row.request(first))
@@ -195,6 +207,7 @@ def test_one_that_someone_has_made_again_is_left_alone(sandbox, row):
     assert row.read(sandbox) == (second, {})
 
 
+@with_tags
 def test_another_installations_is_never_adopted(sandbox, row):
     sandbox.given(row.without())
     row.create(sandbox, row.VALUES[0])
@@ -205,6 +218,7 @@ def test_another_installations_is_never_adopted(sandbox, row):
     assert (result.outcome, codes(result.problems)) == ("REJECTED", ["OwnedByAnotherStack"])
 
 
+@with_tags
 def test_a_disown_leaves_it_and_an_import_takes_it_again_without_a_change(sandbox, row):
     first = row.VALUES[0]
     client = Client(session=boto3.Session())
@@ -220,7 +234,7 @@ def test_a_disown_leaves_it_and_an_import_takes_it_again_without_a_change(sandbo
     since = len(sandbox.calls)
     adopted = sandbox.given(imported.document | {"options": {"adopt": True, "preflight": False}})
     assert (change_of(adopted, row), writes(sandbox, since)) == ("adopt", [*row.ADOPTING])
-    assert row.read(sandbox) == (first, OURS | {"team": "a"})
+    assert row.read(sandbox) == row.holding(first, {"team": "a"})
 
 
 @pytest.mark.parametrize("fault", [Kill(), LostReply(), AwsFault("ThrottlingException", "Rate exceeded")], ids=repr)
@@ -236,14 +250,15 @@ def test_each_write_may_end_in_a_fault(sandbox, row, fault):
     sandbox.intercept(after=after)
 
     sandbox.given(row.request(first, {"old": "x"}))
-    assert row.read(sandbox) == (first, OURS | {"old": "x"})
+    assert row.read(sandbox) == row.holding(first, {"old": "x"})
     sandbox.given(row.request(second, {"new": "y"}))
-    assert row.read(sandbox) == (second, OURS | {"new": "y"})
+    assert row.read(sandbox) == row.holding(second, {"new": "y"})
     sandbox.given(row.without(options={"prune": True}))
     assert row.read(sandbox) is None
-    assert len(hit) >= 5
+    assert len(hit) >= (5 if row.TAKES_TAGS else 3)
 
 
+@with_tags
 def test_what_an_aborted_run_wrote_is_reset_by_the_next(sandbox, row):
     first, second, _ = row.VALUES
     sandbox.given(row.request(first))
@@ -260,4 +275,4 @@ def test_what_an_aborted_run_wrote_is_reset_by_the_next(sandbox, row):
     stop_dying()
 
     sandbox.given(row.request(first))
-    assert row.read(sandbox) == (first, OURS)
+    assert row.read(sandbox) == row.holding(first)

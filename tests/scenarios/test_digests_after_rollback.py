@@ -2,7 +2,6 @@
 
 import pytest
 
-from ebbtide_sandbox import AwsFault
 from tests.driver import codes
 from tests.stacks import definition, service, stack, web_stack
 
@@ -64,22 +63,15 @@ def test_a_return_to_the_last_success_is_compared_with_that_success(sandbox):
 
 
 @pytest.mark.parametrize("is_pushed_but_unreadable", [False, True])
-def test_only_a_rollback_reads_digests_and_it_warns_only_of_what_it_saw(sandbox, is_pushed_but_unreadable):
-    reads = []
-
-    def watch(call):
-        if call.operation == "DescribeServiceRevisions":
-            reads.append(call)
-            if is_pushed_but_unreadable:
-                raise AwsFault("AccessDeniedException", "not authorized to perform: ecs:DescribeServiceRevisions")
-
-    sandbox.intercept(watch)
+def test_a_rollback_warns_only_of_what_it_saw(sandbox, is_pushed_but_unreadable):
+    if is_pushed_but_unreadable:
+        sandbox.ecs.fail("DescribeServiceRevisions", "AccessDeniedException", "not authorized", times=None)
     sandbox.given(web_stack("prod"))
     if is_pushed_but_unreadable:
         sandbox.ecs.set_image("example/web:prod")
     sandbox.given(web_stack("v2"))
-    assert not reads
 
     result = sandbox.act("rollback")
 
-    assert (result.outcome, codes(result.warnings), len(reads)) == ("SUCCEEDED", [], 1)
+    assert (result.outcome, codes(result.warnings)) == ("SUCCEEDED", [])
+    assert bool(result.serving[0].digests) != is_pushed_but_unreadable

@@ -38,7 +38,7 @@ def test_a_restart_whose_tasks_crash_is_not_green(sandbox):
     result = sandbox.result(sandbox.start({"action": "restart", "stack": "shop"}))
 
     assert not result.outcome.is_green
-    assert "ContainerExited" in codes(result.problems)
+    assert "ContainerCrashed" in codes(result.problems)
 
 
 def test_a_count_is_verified_and_kept_by_deploys(sandbox):
@@ -46,7 +46,7 @@ def test_a_count_is_verified_and_kept_by_deploys(sandbox):
     sandbox.act("freeze")
 
     assert (scale(sandbox, web=5).outcome, len(tasks_of(sandbox, "web"))) == ("SUCCEEDED", 5)
-    assert scale(sandbox, web=5).outcome == "UNCHANGED"
+    assert scale(sandbox, web=5).changes == []
     sandbox.act("unfreeze")
     sandbox.given(two("v2"))
     assert len(tasks_of(sandbox, "web")) == 5
@@ -97,7 +97,7 @@ def test_neither_touches_a_service_that_is_not_the_stacks(sandbox):
 
 
 def test_none_of_them_moves_an_expiry(sandbox):
-    sandbox.given(web_stack() | {"expiresIn": "1h"})
+    sandbox.given(web_stack(options={"expiresAfterSeconds": 3600}))
     sandbox.advance(1800)
 
     results = scale(sandbox, web=3), sandbox.act("restart"), sandbox.job({"like": "web", "command": ["x"]})

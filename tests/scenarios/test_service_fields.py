@@ -70,11 +70,11 @@ def test_what_only_the_service_revision_reports_is_drift_and_is_realigned(sandbo
     assert revision(sandbox)["gatewayConnectors"] == connectors("/ours")
 
 
-def test_no_service_revision_is_read_for_a_request_that_names_nothing_of_it(sandbox):
+def test_only_the_result_reads_a_service_revision_for_a_request_that_names_nothing_of_it(sandbox):
     sandbox.given(web_stack("v1"))
     sandbox.given(web_stack("v2"))
 
-    assert "DescribeServiceRevisions" not in {call.operation for call in sandbox.calls}
+    assert {call.caller for call in sandbox.calls if call.operation == "DescribeServiceRevisions"} == {"FinishRun"}
 
 
 def test_switching_exec_on_restarts_the_tasks_and_a_failure_switches_it_off_in_them(sandbox):

@@ -15,8 +15,8 @@ def ran(sandbox):
 
 
 def test_they_run_on_expiry_once_the_services_have_stopped(sandbox):
-    sandbox.given(preview() | {"expiresIn": "1h"})
-    sandbox.given(preview("v2") | {"expiresIn": "1h"})
+    sandbox.given(preview())
+    sandbox.given(preview("v2", options={"expiresAfterSeconds": 3600}))
     beside = []
 
     def look(call):

@@ -81,6 +81,7 @@ class Task(TypedDict, total=False):
     group: str
     lastStatus: str
     startedAt: float
+    tags: list[Json]
     startedBy: str
     stopCode: str
     stoppedAt: float

@@ -3,9 +3,10 @@
 from ebbtide.decisions._capacity import capacity_in, default_capacity
 from ebbtide.decisions._tasks import job_digests, launch_of, tasks_at, work_for
 from ebbtide.decisions.comparison import digest
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.journal import OneOffTask
-from ebbtide.model.result import Change
+from ebbtide.model.result import Change, Problem
 from ebbtide.resources import launch_checks
 from ebbtide.resources.plan_draft import Draft
 from ebbtide.resources.task_definitions.resolving import Resolved
@@ -20,13 +21,23 @@ def plan_tasks(draft: Draft, revisions: dict[str, Resolved]) -> tuple[list[OneOf
     is_due = run.record.action == "deploy" and (draft.changes or tasks_digest not in done)
     changed = _changed_families(draft, revisions)
     tasks = []
-    for launch, resolved in runnable if is_due and not run.options.skip_tasks else []:
-        if "ifChanged" not in launch or changed & {*launch["ifChanged"]}:
+    for launch, resolved in runnable if is_due else []:
+        if "ifChanged" in launch and changed.isdisjoint(launch["ifChanged"]):
+            continue
+        if run.options.skip_tasks:
+            draft.warnings.append(_skipped(run.stack, launch["name"]))
+        else:
             draft.changes.append(Change(resource=f"task/{launch['name']}", change="run"))
             _check(draft, launch, resolved)
             tasks.append(work_for(launch, resolved.definition))
     _plan_jobs(draft, revisions, changed)
     return tasks, None if run.options.skip_tasks and is_due else tasks_digest
+
+
+def _skipped(stack: str, name: str) -> Problem:
+    evidence = "It is not run, since the request has skipTasks."
+    remedy = f"If it is still needed: `ebbtide run {stack} {name}`."
+    return Problem(code=Code.TASKS_SKIPPED, resource=f"task/{name}", evidence=evidence, remedy=remedy)
 
 
 def _launches(draft: Draft, revisions: dict[str, Resolved], *moments: str) -> list[tuple[Json, Resolved]]:
