@@ -70,7 +70,7 @@ def test_the_night(sandbox, policies, ebbtide, monkeypatch):  # noqa: F811
 
     sandbox.advance(7200)
     assert sandbox.started() == [("web:v1", "bin/repair"), ("web:v1", "report")]
-    assert re.search(r"report.*SUCCEEDED|SUCCEEDED.*report", next_command().stdout)
+    assert re.search(r"run report +SUCCEEDED.* its schedule", next_command().stdout)
     next_command()
     assert (next(commands, None), sandbox.service()["runningCount"]) == (None, 6)
 

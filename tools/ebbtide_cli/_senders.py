@@ -11,6 +11,8 @@ class Sent(Protocol):
 
 def who(sent: Sent) -> str:
     """Return a name that fits a column: the `actor` label, or else the sender's session or id."""
+    if getattr(sent, "request_id", "").startswith(f"schedule/{getattr(sent, 'task', '')}/"):
+        return "its schedule"  # Scheduler's session has a new random name each time.
     return sent.labels.get("actor") or (sent.sent_by or "").rpartition(":")[2]
 
 

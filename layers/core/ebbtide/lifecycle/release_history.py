@@ -79,7 +79,7 @@ def _described(run: Run, run_id: str) -> str:
     record = run.store.runs.get(run.stack, run_id)
     if record is None:
         return f"the release of the run {run_id}"
-    when = datetime.fromtimestamp(record.started_at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    when = datetime.fromtimestamp(record.finished_at or record.started_at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     details = {"by": record.labels.get("actor") or record.sent_by, "commit": record.labels.get("commit")}
     return (
         f"the release of {when}"
