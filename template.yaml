@@ -879,6 +879,9 @@ Resources:
         - !Ref ReadResourcesPolicy
         - Statement:
             - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !GetAtt Table.Arn
+            - Effect: Allow
               Action: [application-autoscaling:RegisterScalableTarget]
               Resource: !Sub arn:${AWS::Partition}:application-autoscaling:${AWS::Region}:${AWS::AccountId}:scalable-target/*
               Condition:

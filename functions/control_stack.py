@@ -18,6 +18,8 @@ def handler(run: Run) -> Next:
         earlier = [each.run_id for each in open_runs if each.takes_lock and each.requested_at < record.requested_at]
         wake_cancelled(run, earlier)
         run.note(run.resource, f"cancelling {', '.join(earlier)}" if earlier else "no run is open")
+        for job in (each for each in open_runs if each.action == "run"):
+            run.note(run.resource, f"the job {job.run_id} goes on; to stop it, abort its execution")
     elif stacks.freeze(run.stack, record.action == "freeze", record.requested_at, record.reason):
         run.note(run.resource, "frozen" if record.action == "freeze" else "unfrozen")
     else:

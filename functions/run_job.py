@@ -10,6 +10,15 @@ from ebbtide.runtime.step import Next, step
 
 @step("job")
 def handler(run: Run) -> Next:
+    if any(task.arns for task in run.journal.tasks):
+        return _advance(run)
+    try:
+        return _advance(run)
+    finally:
+        jobs.close_if_aborted(run)
+
+
+def _advance(run: Run) -> Next:
     jobs.check_not_torn_down(run)
     if not run.journal.tasks:
         jobs.plan(run)

@@ -1,7 +1,10 @@
 """The `run` action."""
 
+import time
+
 import pytest
 
+from ebbtide.client import Client
 from ebbtide_sandbox import Kill
 from tests.driver import codes
 from tests.stacks import definition, like, task, web_stack
@@ -45,6 +48,7 @@ def test_a_failing_job_is_diagnosed(sandbox):
 
     result = sandbox.job("report")
 
+    assert [job.is_failing for job in Client().status("shop").jobs] == [True]
     assert (result.outcome, len(sandbox.started())) == ("FAILED", 1)
     assert "7" in result.problems[0].evidence
 
@@ -108,7 +112,14 @@ def test_a_teardown_stops_jobs_and_refuses_new_ones(sandbox):
     assert (sandbox.ecs.active_clusters(), sandbox.revisions()) == ([], [])
 
 
-def test_a_deploy_waits_for_a_job_of_its_migration(sandbox):
+@pytest.mark.parametrize("dies", [False, True])
+def test_a_deploy_waits_for_a_job_of_its_migration(sandbox, dies):
+    def die(call):
+        if dies and call.caller == "RunTasks" and "task#migrate" in str(call.params) and running(sandbox):
+            stop_dying()
+            raise Kill
+
+    stop_dying = sandbox.intercept(before=die)
     sandbox.given(web_stack() | {"tasks": [like("migrate")]})
     sandbox.ecs.set_image("example/web:v1", after_seconds=300)
     job = sandbox.send_job("migrate")
@@ -137,3 +148,53 @@ def test_a_job_that_the_release_cannot_run_is_rejected(sandbox, asked, stack, co
     result = sandbox.job(asked, stack)
 
     assert (result.outcome, codes(result.problems), sandbox.started()) == ("REJECTED", [code], [])
+
+
+def test_a_job_that_is_aborted_while_it_starts_leaves_no_task_and_no_claim(sandbox):
+    sandbox.given(shop())
+    sandbox.ecs.set_image("example/report:v1", after_seconds=2000)
+    arn = sandbox.send_job("report")
+
+    def abort(call):
+        if call.caller == "RunJob" and call.operation == "DescribeTaskDefinition":
+            stop_aborting()
+            sandbox.abort(arn)
+            time.sleep(10)
+
+    stop_aborting = sandbox.intercept(before=abort)
+    assert sandbox.result(arn).outcome == "CANCELLED"
+    sandbox.advance(200)
+
+    assert (len(sandbox.started()), running(sandbox)) == (1, [])
+    sandbox.ecs.set_image("example/report:v1")
+    assert sandbox.job("report").outcome == "SUCCEEDED"
+
+
+def test_a_job_goes_back_with_the_service_that_it_is_like(sandbox):
+    for tag in ("v1", "v2"):
+        sandbox.given(web_stack(tag) | {"tasks": [like("report", command=[tag], schedule=f"rate({tag[1]}0 days)")]})
+
+    assert (sandbox.act("rollback", only=["web"]).outcome, sandbox.job("report").outcome) == ("SUCCEEDED",) * 2
+
+    assert sandbox.started() == [("web:v1", "v1")]
+    assert sandbox.schedules.all()["shop.report"]["ScheduleExpression"] == "rate(20 days)"
+
+
+def test_a_job_stays_alone_through_a_disown_and_an_adoption(sandbox):
+    slow_job(sandbox)
+    sandbox.act("disown")
+    sandbox.given(shop() | {"options": {"preflight": False, "adopt": True}})
+
+    assert (codes(sandbox.job("report").problems), len(running(sandbox))) == (["AlreadyRunning"], 1)
+
+
+def test_a_job_of_a_release_of_the_first_format_never_runs_a_failed_deploys_image(sandbox):
+    sandbox.given(shop())
+    state = sandbox.store.documents.state("shop")
+    state.releases[-1].references = {}
+    sandbox.store.documents.put_state("shop", state.model_dump_json())
+    assert sandbox.job("report").outcome == "SUCCEEDED"
+    sandbox.ecs.set_image("example/web:bad", "crash")
+    sandbox.deploy(shop("bad") | {"options": {"preflight": False, "onFailure": "leave"}})
+
+    assert (sandbox.job("report").outcome, sandbox.started()) == ("REJECTED", [("report:v1", "")])

@@ -1,7 +1,9 @@
 """`restart` and `scale`, labels and senders."""
 
+import pytest
+
 from tests.driver import codes
-from tests.stacks import definition, like, service, stack, web_stack
+from tests.stacks import definition, like, logging_to, service, stack, web_stack
 
 
 def two(tag="v1", **fields):
@@ -53,11 +55,36 @@ def test_a_count_is_verified_and_kept_by_deploys(sandbox):
     assert (scale(sandbox, web=0).outcome, tasks_of(sandbox, "web")) == ("SUCCEEDED", set())
 
 
-def test_a_scale_whose_tasks_crash_is_not_green(sandbox):
-    sandbox.given(web_stack())
-    sandbox.ecs.degrade("web", "crash")
+@pytest.mark.parametrize("lifetime", [5, 60])
+def test_a_scale_whose_tasks_crash_is_not_green(sandbox, lifetime):
+    sandbox.client("logs").create_log_group(logGroupName="web")
+    sandbox.given(web_stack(container={"logConfiguration": logging_to("web")}))
+    sandbox.ecs.degrade("web", "crash", after_seconds=lifetime, log_lines=["panic"])
+    sandbox.advance(4 * lifetime)
 
-    assert (scale(sandbox, web=6).outcome, sandbox.service()["desiredCount"]) == ("FAILED", 6)
+    result = scale(sandbox, web=6)
+
+    assert (result.outcome, sandbox.service()["desiredCount"]) == ("FAILED", 6)
+    assert "panic" in result.problems[0].evidence
+
+
+def test_a_scale_is_not_judged_by_a_bad_deploy_beside_it(sandbox):
+    sandbox.given(web_stack(deploymentConfiguration={"strategy": "ROLLING", "bakeTimeInMinutes": 1}))
+    sandbox.ecs.set_image("example/web:bad", "crash")
+    deploy = sandbox.send(web_stack("bad"))
+    assert sandbox.until(lambda: len(sandbox.service()["deployments"]) == 2)
+
+    assert (scale(sandbox, web=6).outcome, sandbox.result(deploy).outcome) == ("SUCCEEDED", "ROLLED_BACK")
+    assert (len(tasks_of(sandbox, "web")), sandbox.images()) == (6, {"example/web:v1"})
+
+
+def test_a_late_scale_does_not_undo_a_later_one(sandbox):
+    sent_at = sandbox.given(web_stack()).finished_at.isoformat()
+    scale(sandbox, web=4)
+
+    late = sandbox.deploy({"action": "scale", "stack": "shop", "counts": {"web": 0}, "requestedAt": sent_at})
+
+    assert (late.outcome, sandbox.service()["desiredCount"]) == ("SUPERSEDED", 4)
 
 
 def test_under_own_scaling_it_sets_the_bounds_which_deploys_keep(sandbox):
@@ -114,3 +141,9 @@ def test_a_result_says_who_sent_what_and_labels_make_no_difference(sandbox):
     assert (result.account, result.region, repeat.outcome) == ("123456789012", "us-east-1", "UNCHANGED")
     pulled = {each["containers"][0]["imageDigest"] for each in sandbox.ecs.tasks("shop")}
     assert [each.serving[0].digests for each in (result, repeat)] == [{"app": pulled.pop()}] * 2
+
+
+def test_a_blue_green_service_is_scaled_like_any_other(sandbox):
+    sandbox.given(web_stack(deploymentConfiguration={"strategy": "BLUE_GREEN", "bakeTimeInMinutes": 1}))
+
+    assert (scale(sandbox, web=3).outcome, len(tasks_of(sandbox, "web"))) == ("SUCCEEDED", 3)

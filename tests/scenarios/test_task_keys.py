@@ -26,6 +26,11 @@ def test_if_changed_and_skip_tasks_leave_a_task_out(sandbox):
 
     assert sandbox.started() == [("api:v1", "migrate"), ("api:v2", "migrate")]
     assert (codes(skipped.warnings), sandbox.images("api")) == (["TasksSkipped"], {"example/api:v3"})
+    sandbox.given(request("v2", "v3"))
+    assert (sandbox.started()[2:], sandbox.deploy(request("v2", "v3")).outcome) == (
+        [("api:v3", "migrate")],
+        "UNCHANGED",
+    )
 
 
 def test_a_migration_that_failed_runs_again_although_its_revision_is_registered(sandbox):
@@ -54,3 +59,20 @@ def test_a_task_that_runs_out_of_time_is_stopped_and_no_service_changes(sandbox)
     [stopped] = sandbox.one_off_tasks()
     assert stopped["desiredStatus"] == "STOPPED"
     assert 60 <= (result.finished_at - result.started_at).total_seconds() < 120
+
+
+def test_a_time_limit_holds_beyond_the_runs_own(sandbox):
+    sandbox.ecs.set_image("example/web:v1", after_seconds=3000)
+
+    result = sandbox.deploy(web_stack(options={"timeoutSeconds": 60}) | {"tasks": [like("migrate", timeoutSeconds=90)]})
+
+    assert (codes(result.problems), sandbox.one_off_tasks()[0]["desiredStatus"]) == (["TaskTimedOut"], "STOPPED")
+
+
+def test_a_rollback_says_that_the_cancelled_deploys_migration_still_runs(sandbox):
+    sandbox.given(web_stack())
+    sandbox.ecs.set_image("example/web:v2", after_seconds=3000)
+    sandbox.send(web_stack("v2") | {"tasks": [like("migrate")]})
+    sandbox.advance(60)
+
+    assert "EarlierTaskRunning" in codes(sandbox.act("rollback").warnings)

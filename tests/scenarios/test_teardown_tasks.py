@@ -1,7 +1,7 @@
 """Tasks with `when: teardown`."""
 
 from tests.driver import codes
-from tests.stacks import definition, like, task, web_stack
+from tests.stacks import definition, like, service, task, web_stack
 
 
 def preview(tag="v1", **keys):
@@ -37,6 +37,7 @@ def test_a_failure_blocks_and_a_repeat_runs_only_what_has_not_succeeded(sandbox)
     blocked = sandbox.teardown()
     assert (blocked.outcome, [each.resource for each in blocked.problems]) == ("BLOCKED", ["task/notify"])
     assert ("skipTasks" in blocked.problems[0].remedy, sandbox.ecs.active_clusters()) == (True, ["shop"])
+    sandbox.advance(7200)
 
     assert sandbox.teardown().outcome == "SUCCEEDED"
     assert (ran(sandbox), sandbox.revisions()) == (["create:v1", "drop:v1", "web:v1", "web:v1"], [])
@@ -89,3 +90,27 @@ def test_a_stack_that_is_deployed_again_runs_them_again(sandbox):
         assert sandbox.teardown().outcome == "SUCCEEDED"
 
     assert ran(sandbox) == ["create:v1", "drop:v1", "web:v1"] * 2
+
+
+def test_one_whose_end_ecs_has_forgotten_is_repeated_only_with_force(sandbox):
+    sandbox.given(preview())
+    sandbox.ecs.set_image("example/drop:v1", after_seconds=900)
+    assert sandbox.teardown(timeoutSeconds=300).outcome == "BLOCKED"
+    sandbox.advance(7200)
+
+    unknown = sandbox.teardown()
+
+    assert (unknown.outcome, codes(unknown.problems)) == ("BLOCKED", ["TaskUnfinished"])
+    assert ran(sandbox) == ["create:v1", "drop:v1"]
+    assert (sandbox.teardown(force=True).outcome, ran(sandbox)[2:]) == ("SUCCEEDED", ["drop:v1", "web:v1"])
+
+
+def test_no_job_runs_one_and_what_was_given_up_stays_so(sandbox):
+    sandbox.given(preview())
+    assert codes(sandbox.job("drop").problems) == ["NotForThisAction"]
+    ecs = sandbox.client("ecs")
+    ecs.register_task_definition(**definition("theirs"))
+    ecs.create_service(cluster="shop", **service("theirs"))
+    assert sandbox.teardown(skipTasks=True).outcome == "BLOCKED"
+
+    assert (sandbox.teardown(evict=["theirs"]).outcome, ran(sandbox)) == ("SUCCEEDED", ["create:v1"])

@@ -79,8 +79,10 @@ def _pairs(_context: click.Context, parameter: click.Parameter, pairs: tuple[str
     found: dict[str, str] = {}
     for pair in pairs:
         key, sign, value = pair.partition("=")
-        if not sign or found.setdefault(key, value) != value:
-            raise click.BadParameter(f"{pair!r} is not {parameter.metavar}, or gives {key!r} a second value.")
+        if not sign:
+            raise click.BadParameter(f"{pair!r} is not {(parameter.metavar or '').removesuffix('...')}.")
+        if found.setdefault(key, value) != value:
+            raise click.BadParameter(f"{key!r} has two values.")
     return found or None
 
 

@@ -144,6 +144,8 @@ def _value(value: Any) -> str:
 
 def _summary(result: Result) -> str:
     subject = f"{result.action} of {result.stack}" if result.stack else result.action
+    if result.action == "run" and result.changes:
+        subject = f"{result.changes[0].resource} of {result.stack}"
     if result.outcome == Outcome.PLANNED:
         counts = Counter(change.change for change in result.changes)
         work = ", ".join(f"{count} to {kind}" for kind, count in counts.items()) or "nothing to change"

@@ -63,7 +63,10 @@ def _show_one(stack: StackStatus, *, as_json: bool) -> None:
         output.show_json(stack.to_json())
         return
     where = f" in cluster {stack.cluster}: {stack.health}" if stack.cluster else " holds nothing."
-    output.show(output.line((f"stack/{stack.stack}", "bold"), where))
+    failing = ", ".join(job.task for job in stack.jobs if job.is_failing)
+    output.show(
+        output.line((f"stack/{stack.stack}", "bold"), where, (f"; failing jobs: {failing}" * bool(failing), "red"))
+    )
     if stack.release:
         output.show(*_release_lines(stack.release))
     if run := stack.last_effective_run:
@@ -95,7 +98,8 @@ def _show_one(stack: StackStatus, *, as_json: bool) -> None:
         if each.last_failure_at:
             causes = f" ({', '.join(each.causes)})" if each.causes else ""
             output.show(
-                f"service/{each.service}: a task last failed at {output.moment_in_time(each.last_failure_at)}{causes}."
+                f"service/{each.service}: a task last failed at {output.moment_in_time(each.last_failure_at)}{causes}. "
+                f"See `ebbtide logs {stack.stack} {each.service}`."
             )
         if each.rollout_state == "FAILED":
             output.show(f"service/{each.service}: its rollout has failed. {each.rollout_state_reason or ''}".strip())

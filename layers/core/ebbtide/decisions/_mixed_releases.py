@@ -37,8 +37,21 @@ def mixed(base: Source, taken: dict[str, Source]) -> Source:
         if source.release.run_id != base.release.run_id:
             release.rewound[name] = source.release.run_id
     release.digest = release_digest(release.services, release.rest)
-    update = {"services": list(services.values()), "task_definitions": list(definitions.values())}
+    tasks = [_as_released(task, taken) for task in base.request.tasks]
+    update = {"tasks": tasks, "services": list(services.values()), "task_definitions": list(definitions.values())}
     return Source(release, base.request.model_copy(update=update))
+
+
+def _as_released(task: Json, taken: dict[str, Source]) -> Json:
+    """A job goes back with the service that it is like, or its new command would meet the old image."""
+    source = taken.get(task.get("like", "")) if task.get("when") in ("manual", "teardown") else None
+    same = ("name", "like", "when")
+    for earlier in source.request.tasks if source else []:
+        if all(earlier.get(key) == task[key] for key in same) and "taskDefinition" not in earlier | task:
+            timing = ("schedule", "timeZone")
+            kept = {key: task[key] for key in timing if key in task}
+            return {key: value for key, value in earlier.items() if key not in timing} | kept
+    return task
 
 
 def pinned(entry: Json, source: Source) -> Json:

@@ -17,9 +17,10 @@ def tasks_at(request: Request, *moments: str) -> list[Json]:
 
 
 def job_digests(request: Request) -> dict[str, str]:
-    """A schedule is a resource of its own, and is left out."""
+    """Each begins with its `when`. A schedule is a resource of its own, and is left out."""
     return {
-        entry["name"]: digest({key: value for key, value in entry.items() if key not in ("schedule", "timeZone")})
+        entry["name"]: f"{entry['when']} "
+        + digest({key: value for key, value in entry.items() if key not in ("schedule", "timeZone")})
         for entry in tasks_at(request, "manual", "teardown")
     }
 

@@ -100,7 +100,7 @@ def _task_effects(journal: Journal) -> list[Problem]:
             remedy="Check that what is serving now can live with that, such as a migrated database.",
         )
         for task in journal.tasks
-        if task.arns and not task.never_ran and not journal.verified
+        if task.arns and not task.never_ran and not journal.verified and journal.run.action != "run"
     ]
 
 
@@ -110,9 +110,12 @@ def _what_stays(journal: Journal, outcome: Outcome) -> list[Problem]:
     if journal.run.action == "scale":
         evidence = "The counts stay as this request has set them, and ECS goes on trying."
         stays = Problem(
-            code=Code.NOT_UNDONE, resource=f"stack/{journal.run.stack}", evidence=evidence, remedy="Scale back."
+            code=Code.NOT_UNDONE,
+            resource=f"stack/{journal.run.stack}",
+            evidence=evidence,
+            remedy="Scale again if you want other counts.",
         )
-        return [stays] if has_changed else []
+        return [stays] if has_changed and journal.changes and outcome == Outcome.FAILED else []
     is_too_late = journal.undo is None and (journal.verified or not journal.may_undo)
     if is_too_late and has_changed and journal.outcome in (Outcome.CANCELLED, Outcome.FAILED):
         evidence = "The rollout had finished, and the run was tidying up. Nothing was undone."

@@ -143,6 +143,7 @@ def out_of_time(rollout: Rollout, service: Service | None, seconds: int) -> list
 def progress_text(rollout: Rollout, service: Service, record: ServiceDeployment | None) -> str:
     ours = _deployment_of(rollout, service) or service
     state = (record or {}).get("lifecycleStage") or ours.get("rolloutState", "IN_PROGRESS")
+    state = "IN_PROGRESS" if state == "COMPLETED" and ours["runningCount"] < service["desiredCount"] else state
     text = f"{state}: {ours['runningCount']} of {service['desiredCount']} running"
     extras = {"pending": ours["pendingCount"], "old": service["runningCount"] - ours["runningCount"]}
     text += "".join(f", {count} {label}" for label, count in extras.items() if count > 0)

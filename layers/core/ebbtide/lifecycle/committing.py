@@ -8,13 +8,16 @@ from ebbtide.lifecycle.claims import claim_names, claim_resources
 from ebbtide.lifecycle.deploy_plan import DeployPlan
 from ebbtide.lifecycle.release_history import say_what_it_returns_to, states_of_deploy
 from ebbtide.lifecycle.stack_state import set_borrowed
+from ebbtide.model._codes import Code
 from ebbtide.model.errors import Rejected
 from ebbtide.model.journal import Stage
 from ebbtide.model.records import Baseline, OwnedFamily, OwnedService
+from ebbtide.model.result import Problem
 from ebbtide.resources import change_list
 from ebbtide.resources.services.serving import note_serving
 from ebbtide.resources.simple import kinds
 from ebbtide.resources.task_definitions.withdrawal import plan_withdrawals
+from ebbtide.resources.tasks.task_listing import own_tasks
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.telemetry import logger
 
@@ -126,6 +129,8 @@ def _schedule(run: Run, plan: DeployPlan) -> None:
     counts = (len(family.revisions) + (name in new) for name, family in run.state.families.items())
     has_rollouts = any(rollout.phase == "waiting" for rollout in plan.rollouts)
     is_task_left = run.state.tasks_open is not None and (plan.changes or has_rollouts)
+    if run.state.tasks_open is not None and not (is_task_left or plan.tasks):
+        _warn_of_running_tasks(run)
     has_surplus = plan.changes and any(count > run.options.keep_revisions for count in counts)
     run.journal.schedule_needed(
         {
@@ -139,6 +144,15 @@ def _schedule(run: Run, plan: DeployPlan) -> None:
         }
     )
     run.journal.schedule_needed(_resource_stages(plan))
+
+
+def _warn_of_running_tasks(run: Run) -> None:
+    """A run that changes nothing does not wait for them."""
+    for task in own_tasks(run):
+        evidence = f"An earlier run's task of {live.short_name(task['taskDefinitionArn'])} is still running."
+        remedy = "Let it finish, or stop it in ECS. The next run that changes anything waits for it."
+        resource = f"task/{live.short_name(task['taskArn'])}"
+        run.warn(Problem(code=Code.EARLIER_TASK_RUNNING, resource=resource, evidence=evidence, remedy=remedy))
 
 
 def _resource_stages(plan: DeployPlan) -> dict[Stage, object]:

@@ -86,7 +86,7 @@ def make_plan(run: Run, target: Target, *, is_trial: bool, being_undone: set[str
     draft.problems = [problem for problem in draft.problems if problem.resource not in being_undone]
     if not is_trial:
         plan_for_failing_services(draft, rollouts)
-    bake_seconds = plan_bake_seconds(draft, rollouts)
+    bake_seconds = plan_bake_seconds(draft, rollouts) + sum(task.timeout_seconds or 0 for task in tasks)
     if run.options.preflight and not draft.problems:
         coming = {Subject(Kind.LOG_GROUP, group["logGroupName"]) for group in target.request.log_groups}
         for problem, is_certain in preflight(draft.workloads, run.account, run.remember, coming):

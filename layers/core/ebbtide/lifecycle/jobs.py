@@ -37,7 +37,12 @@ def plan(run: Run) -> None:
     request = run.store.documents.release(run.stack, release.run_id) if release else None
     if release is None or request is None:
         _wait_for_a_deploy(run)
-        raise _refusal(Code.NO_RELEASE, run.resource, "No deploy of this stack has succeeded.", "Deploy it first.")
+        raise _refusal(
+            Code.NO_RELEASE,
+            run.resource,
+            "No deploy of this stack has succeeded.",
+            "Check its name, or deploy it first.",
+        )
     journal.cluster = request.cluster_name
     launch, definition = pinned_launch(run, _entry(run, request), request, release)
     resource = f"task/{launch['name']}"
@@ -94,6 +99,12 @@ def close(run: Run, result: Result) -> None:
         run.store.jobs.finish(run.stack, run.record.task, run.id, result.outcome, result.finished_at.timestamp(), arns)
 
 
+def close_if_aborted(run: Run) -> None:
+    """An aborted job is closed at once, and its step may have gone on to claim and start its task."""
+    if result := run.store.documents.result(run.id):
+        close(run, result)
+
+
 def _is_scheduled(run: Run) -> bool:
     return run.record.request_id.startswith(f"{schedules.PREFIX}/{run.record.task}/")
 
@@ -119,6 +130,9 @@ def _entry(run: Run, request: Request) -> Json:
             raise _unknown(Code.UNKNOWN_SERVICE, "service", asked["like"], services)
         return asked | {"name": _UNNAMED}
     if entry := next((each for each in request.tasks if each["name"] == asked), None):
+        if entry.get("when") == "teardown":
+            remedy = "To run it on request too, list it again under another name, with when: manual."
+            raise _refusal(Code.NOT_FOR_THIS_ACTION, f"task/{asked}", "Only a teardown runs this task.", remedy)
         return entry
     _wait_for_a_deploy(run)
     raise _unknown(Code.UNKNOWN_TASK, "task", str(asked), [each["name"] for each in request.tasks])
@@ -148,7 +162,8 @@ def _borrower(run: Run) -> str:
 
 
 def _already_running(run: Run, evidence: str) -> Rejected:
-    remedy = "Wait for that to end. If a schedule's jobs keep meeting, fire it less often or lower timeoutSeconds."
+    remedy = "Wait for that to end."
+    remedy += " If this keeps happening, fire the schedule less often or lower timeoutSeconds." * _is_scheduled(run)
     return _refusal(Code.ALREADY_RUNNING, f"task/{run.record.task}", evidence, remedy)
 
 

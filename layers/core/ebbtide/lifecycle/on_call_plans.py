@@ -1,17 +1,20 @@
 """What a restart or a scale will do. Neither makes a release, supersedes a request or touches the expiry."""
 
 from collections.abc import Collection
+from itertools import takewhile
 
 from ebbtide.aws import ecs, neighbours
+from ebbtide.aws._failures import current_failures
 from ebbtide.decisions import _plan_notices as notices
 from ebbtide.decisions import live, ownership
 from ebbtide.decisions.intake.findings import listed, nearest
+from ebbtide.decisions.order import superseded
 from ebbtide.lifecycle.deadlines import plan_bake_seconds
 from ebbtide.model._codes import Code
 from ebbtide.model._ecs import Service
 from ebbtide.model.errors import Pause, Rejected
 from ebbtide.model.journal import Rollout
-from ebbtide.model.result import Change, FieldChange, Problem
+from ebbtide.model.result import Change, FieldChange, Outcome, Problem
 from ebbtide.resources import absence, change_list
 from ebbtide.resources.plan_draft import Draft
 from ebbtide.resources.services import resizing
@@ -49,6 +52,8 @@ def plan_scale(run: Run) -> None:
     services = _own_services(run, counts)
     if problems := [problem for service in services.values() for problem in _scale_refusals(service)]:
         raise Rejected(*problems)
+    if not run.options.dry_run:
+        _check_is_newest(run)
     scaled = neighbours.autoscaled_services(run.cluster, services)
     changes = []
     warnings = []
@@ -64,8 +69,20 @@ def plan_scale(run: Run) -> None:
         run.journal.rollouts = [
             Rollout(name=name, kind="update", desired={"desiredCount": counts[name]}) for name in counts
         ]
+        for rollout in (each for each in run.journal.rollouts if counts[each.name]):
+            rollout.earlier_failures = current_failures(run.cluster, services[rollout.name], run.now)
         run.journal.may_undo = False
         run.set_deadline(since=run.now)
+
+
+def _check_is_newest(run: Run) -> None:
+    """The queue keeps no order, and a late `web=0` must not undo a later `web=8`."""
+    sent_at = run.record.requested_at
+    for other in takewhile(lambda each: each.started_at >= sent_at, run.store.runs.history(run.stack)):
+        is_later = other.action == "scale" and other.requested_at > sent_at and not other.is_dry_run
+        request = run.store.documents.request(other.run_id) if is_later and other.outcome != Outcome.REJECTED else None
+        if request and request.counts.keys() & run.request.counts.keys():
+            raise superseded(run.record, f"The run {other.run_id}, which was sent later, has set this count.")
 
 
 def _own_services(run: Run, names: Collection[str]) -> dict[str, Service]:

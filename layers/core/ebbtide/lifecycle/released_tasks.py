@@ -2,6 +2,7 @@
 
 from ebbtide.decisions import live
 from ebbtide.decisions._tasks import launch_of, released_revision, work_for
+from ebbtide.decisions.task_definitions import definition_digest
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Rejected
@@ -17,8 +18,7 @@ def pinned_launch(run: Run, entry: Json, request: Request, release: Release) -> 
     """Return the task with the ARN of the release's revision, and that revision's definition."""
     launch = launch_of(entry, request.services)
     reference = launch.get("taskDefinition", "")
-    family = run.state.families.get(reference)  # A release of the first format has only its services' revisions.
-    arn = released_revision(entry, request, release) or (family.latest if family else None)
+    arn = released_revision(entry, request, release) or _unchanged_since(run, request, reference)
     described = describe_revision(run, arn) if arn else None
     if described is None:
         evidence = f"ECS no longer has {arn}." if arn else f"The stack's release has no task definition {reference}."
@@ -39,3 +39,10 @@ def set_tasks(run: Run, launches: list[tuple[Json, Json]], tasks: list[OneOffTas
     arns = (entry["taskDefinition"] for entry in entries)
     journal.revisions = {arn: Revision(family=live.family_of(arn), arn=arn) for arn in arns}
     journal.tasks = tasks or [work_for(*each) for each in launches]
+
+
+def _unchanged_since(run: Run, request: Request, name: str) -> str | None:
+    """A release of the first format has only its services' revisions. A family's latest may be a failed deploy's."""
+    family = run.state.families.get(name)
+    digests = [definition_digest(each) for each in request.task_definitions if each["family"] == name]
+    return family.latest if family and family.digest in digests else None

@@ -201,7 +201,7 @@ def _forget_what_is_gone(run: Run) -> None:
         return
     replace_releases(run, [])
     forget_unproven(run)
-    for job in run.store.jobs.all(run.stack):
+    for job in (each for each in run.store.jobs.all(run.stack) if each.outcome):  # A disown leaves a job running.
         run.store.jobs.forget(run.stack, job.task)
     set_borrowed(run, set())
     state = run.state

@@ -14,7 +14,6 @@ from ebbtide.lifecycle.waking import wake_jobs
 from ebbtide.model._ecs import Cluster, Service
 from ebbtide.model._resource_work import Removal
 from ebbtide.model.base import Json
-from ebbtide.model.errors import Rejected
 from ebbtide.model.journal import Deletion, Stage
 from ebbtide.model.result import Change, Problem, Released
 from ebbtide.resources import absence, change_list
@@ -41,7 +40,7 @@ class TeardownPlan:
     changes: list[Change] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     blockers: list[Problem] = field(default_factory=list)
-    """Only a dry run looks for them. A real run meets them as it goes."""
+    """A real run meets them as it goes, but for those that keep its tasks from running."""
 
     @property
     def digest(self) -> str:
@@ -75,8 +74,6 @@ def make_plan(run: Run) -> TeardownPlan:
     plan.changes += changes
     if run.options.dry_run:
         plan.blockers += in_the_way
-    elif plan.tasks.blockers:
-        raise Rejected(*plan.tasks.blockers)
     else:
         run.require_stages(*(stage for stage, has_work in _newer_stages(plan).items() if has_work))
     return plan
@@ -101,6 +98,8 @@ def commit(run: Run, plan: TeardownPlan) -> None:
     own_revisions.spare(run, *plan.spared_revisions)
     state.tasks_open = plan.own_tasks or state.tasks_open  # A listing will miss a job that has stopped itself.
     wake_jobs(run.store, run.stack)
+    state.teardown_done += plan.tasks.given_up
+    run.set_deadline(sum(task.timeout_seconds or 0 for task in plan.tasks.tasks))
     if plan.tasks.tasks:
         set_tasks(run, plan.tasks.launches, plan.tasks.tasks)
     run.journal.schedule_needed(_newer_stages(plan))
@@ -118,7 +117,11 @@ def commit(run: Run, plan: TeardownPlan) -> None:
 
 def _newer_stages(plan: TeardownPlan) -> dict[Stage, object]:
     goes_first = [kinds.traits(each.resource).sends_requests for each in plan.removals]
-    return {"removeFirst": any(goes_first), "teardownTasks": plan.tasks.tasks, "removeResources": not all(goes_first)}
+    return {
+        "removeFirst": any(goes_first),
+        "teardownTasks": plan.tasks.tasks or plan.tasks.blockers,
+        "removeResources": not all(goes_first),
+    }
 
 
 def _plan_tasks(run: Run, plan: TeardownPlan) -> None:

@@ -19,13 +19,14 @@ from ebbtide.model.request import Request
 from ebbtide.model.result import Problem
 from ebbtide.runtime.run import Run
 
-_GIVING_UP = " The next teardown tries again. To give the stack's tasks up, set skipTasks."
+_GIVING_UP = " To give the stack's tasks up, set skipTasks."
 
 
 @dataclass
 class TaskPlan:
     launches: list[tuple[Json, Json]] = field(default_factory=list)
     tasks: list[OneOffTask] = field(default_factory=list)
+    given_up: list[str] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     blockers: list[Problem] = field(default_factory=list)
 
@@ -40,18 +41,20 @@ def make_plan(run: Run) -> TaskPlan:
         return TaskPlan(warnings=[_skipped(each, why) for each in (tasks_at(failed, "teardown") if failed else [])])
     entries = [each for each in tasks_at(request, "teardown") if each["name"] not in state.teardown_done]
     if run.options.skip_tasks:
-        return TaskPlan(warnings=[_skipped(each, "the request has skipTasks") for each in entries])
+        warnings = [_skipped(each, "the request has skipTasks") for each in entries]
+        return TaskPlan(given_up=[each["name"] for each in entries], warnings=warnings)
     plan = TaskPlan()
     for entry in entries:
         try:
             launch = pinned_launch(run, entry, request, release)
+            task = _resumed(run, work_for(*launch))
         except Rejected as rejected:
             plan.blockers += [
                 each.model_copy(update={"remedy": each.remedy + _GIVING_UP}) for each in rejected.problems
             ]
         else:
             plan.launches.append(launch)
-            plan.tasks.append(_resumed(run, work_for(*launch)))
+            plan.tasks.append(task)
     return plan
 
 
@@ -91,7 +94,11 @@ def blocking(run: Run) -> Iterator[None]:
         yield
     except Failed as failure:
         for problem in failure.problems:
-            problem.remedy += _GIVING_UP
+            problem.remedy += " The next teardown tries again." + _GIVING_UP
+        is_stopped = any(each.code == Code.TASK_TIMED_OUT for each in failure.problems)
+        for task in run.journal.tasks:
+            if is_stopped or task.never_ran or task.status == "STOPPED":  # It is known not to have succeeded.
+                run.state.teardown_started.pop(task.name, None)
         raise
 
 
@@ -107,6 +114,12 @@ def _resumed(run: Run, task: OneOffTask) -> OneOffTask:
     """An earlier teardown may have ended before its task did. Unless that has failed, it is not started again."""
     arns = run.state.teardown_started.get(task.name, [])
     found = ecs.describe_tasks(run.cluster, arns)
+    if len(found) < len(arns) and not run.options.force:
+        evidence = "An earlier teardown started it and ended first. ECS no longer says whether it succeeded."
+        remedy = "Read its log. To run it again, tear down with force."
+        raise Rejected(
+            Problem(code=Code.TASK_UNFINISHED, resource=f"task/{task.name}", evidence=evidence, remedy=remedy)
+        )
     ending = (each for each in found if each["desiredStatus"] == "STOPPED")
     if found and len(found) == len(arns) and not any(judge_task("", each, task.containers) for each in ending):
         task.arns = arns

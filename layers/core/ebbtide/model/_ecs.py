@@ -81,7 +81,7 @@ class Task(TypedDict, total=False):
     group: str
     lastStatus: str
     startedAt: float
-    tags: list[Json]
+    tags: list[Tag]
     startedBy: str
     stopCode: str
     stoppedAt: float

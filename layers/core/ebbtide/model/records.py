@@ -59,6 +59,7 @@ class _JobRecord(Record):
     """None while that job is open."""
     finished_at: float | None = None
     last_success_at: float | None = None
+    last_failure_at: float | None = None
 
 
 class RequestUse(Record):

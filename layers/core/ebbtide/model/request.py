@@ -20,7 +20,9 @@ class Options(Document):
     preserve: list[str] = Field(
         default=["desiredCount"], description="Service fields whose live value stays until the request changes its own."
     )
-    force: bool = Field(default=False, description="Start a deployment even when nothing differs.")
+    force: bool = Field(
+        default=False, description="Deploy even when nothing differs, or repeat a teardown task whose end is unknown."
+    )
     prune: bool = Field(default=False, description="Remove what the stack owns and the request no longer lists.")
     allow_replace: bool = Field(default=False, description="Permit delete, drain and create where ECS cannot update.")
     adopt: bool = Field(default=False, description="Take over what the request lists and no stack owns.")

@@ -27,7 +27,7 @@ class _Jobs:
 
     def finish(self, stack: str, task: str, run_id: str, outcome: Outcome, at: float, task_arns: list[str]) -> None:
         change = "SET #outcome = :outcome, #finishedAt = :at, #taskArns = :arns"
-        change += ", #lastSuccessAt = :at" if outcome.is_green else ""
+        change += ", #lastSuccessAt = :at" if outcome.is_green else ", #lastFailureAt = :at"
         self._table.update(_key(stack, task), change, _IS_ITS_JOB, run=run_id, outcome=outcome, at=at, arns=task_arns)
 
     def forget(self, stack: str, task: str) -> None:

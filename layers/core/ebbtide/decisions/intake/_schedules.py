@@ -22,7 +22,7 @@ _zones = cache(available_timezones)
 
 def check_schedule(expression: str, path: str, findings: Findings) -> None:
     if mistake := _mistake(expression):
-        remedy = "Write the like of cron(0 8 ? * MON-FRI *), rate(1 day) or at(2030-01-31T08:00:00)."
+        remedy = "Write the like of cron(0 8 ? * MON-FRI *) or rate(1 day). Scaling also takes at(2030-01-31T08:00:00)."
         findings.add(Code.INVALID_VALUE, path, f"{shown(expression)} is not a schedule: {mistake}.", remedy)
 
 

@@ -35,7 +35,7 @@ _ROLLOUT_OPTIONS = ("dryRun", "timeoutSeconds", "onFailure", "prune", "allowRepl
 OPTIONS_BY_ACTION: dict[str, tuple[str, ...]] = {
     "deploy": (*_ROLLOUT_OPTIONS, "preserve", "adopt", "keepRevisions", "expiresAfterSeconds", "skipTasks"),
     "rollback": (*_ROLLOUT_OPTIONS, "only", "freeze"),
-    "teardown": ("dryRun", "timeoutSeconds", "evict", "releaseInstances", "skipTasks"),
+    "teardown": ("dryRun", "timeoutSeconds", "evict", "releaseInstances", "skipTasks", "force"),
     "run": ("timeoutSeconds",),
     "restart": ("dryRun", "timeoutSeconds", "only"),
     "scale": ("dryRun", "timeoutSeconds"),

@@ -52,6 +52,9 @@ def are_serving(run: Run) -> bool:
     for rollout in (each for each in rollouts if each.name in services):
         _follow_newest(rollout, services[rollout.name])
         _check_count(run, rollout, services[rollout.name])
+    is_deploying = run.head.is_locked(run.now) and any(len(live.deployment_ids(each)) > 1 for each in services.values())
+    if is_deploying and not run.past_deadline:  # What becomes of those tasks is that run's verdict, not this one's.
+        return False
     is_done = watch(run).is_done
     return is_done and all(each.name in services and _is_steady(run, each, services[each.name]) for each in rollouts)
 

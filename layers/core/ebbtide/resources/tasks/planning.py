@@ -20,23 +20,26 @@ def plan_tasks(draft: Draft, revisions: dict[str, Resolved]) -> tuple[list[OneOf
     done = [run.state.tasks_done, *(release.tasks for release in run.state.releases[-1:])]
     is_due = run.record.action == "deploy" and (draft.changes or tasks_digest not in done)
     changed = _changed_families(draft, revisions)
+    is_owed = any(release.tasks is None for release in run.state.releases[-1:])  # It skipped them, or had none.
     tasks = []
+    has_skipped = False
     for launch, resolved in runnable if is_due else []:
-        if "ifChanged" in launch and changed.isdisjoint(launch["ifChanged"]):
+        if "ifChanged" in launch and changed.isdisjoint(launch["ifChanged"]) and not is_owed:
             continue
         if run.options.skip_tasks:
-            draft.warnings.append(_skipped(run.stack, launch["name"]))
+            has_skipped = True
+            draft.warnings.append(_skipped(launch["name"]))
         else:
             draft.changes.append(Change(resource=f"task/{launch['name']}", change="run"))
             _check(draft, launch, resolved)
             tasks.append(work_for(launch, resolved.definition))
     _plan_jobs(draft, revisions, changed)
-    return tasks, None if run.options.skip_tasks and is_due else tasks_digest
+    return tasks, None if has_skipped else tasks_digest
 
 
-def _skipped(stack: str, name: str) -> Problem:
+def _skipped(name: str) -> Problem:
     evidence = "It is not run, since the request has skipTasks."
-    remedy = f"If it is still needed: `ebbtide run {stack} {name}`."
+    remedy = "The next deploy without skipTasks runs it."
     return Problem(code=Code.TASKS_SKIPPED, resource=f"task/{name}", evidence=evidence, remedy=remedy)
 
 

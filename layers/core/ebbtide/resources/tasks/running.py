@@ -25,6 +25,7 @@ from ebbtide.resources.evidence import with_evidence
 from ebbtide.resources.tasks.task_listing import job_tag, own_tasks, running_job
 from ebbtide.runtime.run import Run
 
+_MOST_TAGS = 50
 _FIRST_PAUSE_SECONDS = 5
 _LONGEST_PAUSE_SECONDS = 60
 
@@ -83,7 +84,7 @@ def _start(run: Run, task: OneOffTask, entry: Json) -> None:
     is_job = run.record.action == "run"
     arguments = {key: value for key, value in entry.items() if key not in OWN_KEYS}
     arguments["taskDefinition"] = run.journal.revisions[entry["taskDefinition"]].arn
-    arguments["tags"] = arguments.get("tags", []) + run.owner.tags + ([job_tag(run)] if is_job else [])
+    arguments["tags"] = (arguments.get("tags", []) + run.owner.tags + [job_tag(run)] * is_job)[:_MOST_TAGS]
     arguments["startedBy"] = run.owner.job_started_by if is_job else run.owner.started_by
     is_first_try = task.started_at is None
     if is_first_try or task.never_ran:
@@ -93,8 +94,8 @@ def _start(run: Run, task: OneOffTask, entry: Json) -> None:
         _record_start(run, entry)
     run.save()
     # A job claims its task and then looks for this record, so one of the two sees the other.
-    if is_first_try and not is_job and (job := running_job(run, task.name)):
-        task.started_at = None
+    if not is_job and (job := running_job(run, task.name)):
+        task.started_at = None if is_first_try else task.started_at
         raise Busy("RunTask", "AlreadyRunning", f"The job {job} is running this task.")
     # With the token, a repeat of this call returns the same task. So each new attempt needs its own.
     token = digest([run.id, task.name, task.attempts] if task.attempts else [run.id, task.name])

@@ -106,5 +106,5 @@ def running_job(run: Run, name: str) -> str | None:
 
 def is_running(run: Run, job: _JobRecord) -> bool:
     if job.outcome is None or job.outcome.is_green:
-        return job.outcome is None
+        return job.outcome is None and not run.store.runs.is_finished(run.stack, job.run_id)
     return any(task["lastStatus"] != "STOPPED" for task in ecs.describe_tasks(run.cluster, job.task_arns))
