@@ -13,7 +13,7 @@ from ebbtide_cli._labels import usual_labels
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_LIST_ITEMS = {"preserve": "FIELD", "only": "SERVICE", "evict": "PATTERN"}
+_LIST_ITEMS = {"preserve": "FIELD", "only": "SERVICE", "evict": "PATTERN", "alarms": "NAME", "reveal": "PATTERN"}
 
 installation = click.option(
     "--installation",
@@ -124,4 +124,6 @@ def _option_flag(name: str) -> Callable[[Any], Any]:
         return click.option(f"--{word}", multiple=True, metavar=_LIST_ITEMS[name], help=f"{text} Repeatable.")
     if get_origin(field.annotation) is Literal:
         return click.option(f"--{word}", type=click.Choice(get_args(field.annotation)), help=text)
+    if field.annotation == str | None:
+        return click.option(f"--{word}", metavar="ID", help=text)
     return click.option(f"--{word}", type=int, metavar="N", help=text)

@@ -25,6 +25,7 @@ from ebbtide.model.result import Problem
 
 KEPT_RELEASES = 20
 _NEVER_INHERITED = {"force", "prune", "allow_replace", "adopt", "dry_run", "only", "freeze", "skip_tasks"}
+_NEVER_INHERITED |= {"plan", "to", "protect", "override_freeze", "reveal"}
 _STANDING = {"preserve", "keep_revisions", "expires_after_seconds"}
 
 

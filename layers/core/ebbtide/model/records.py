@@ -91,6 +91,14 @@ class StackHead(Record):
     applied_run_id: str | None = None
     last_run_id: str | None = None
     last_outcome: Outcome | None = None
+    alarms: list[str] = []
+    """Those that the run which holds the lock watches."""
+    baking_run_id: str | None = None
+    """The last run that began to bake and has not turned back, and below from when until when."""
+    baking_since: float = 0
+    baking_until: float = 0
+    continued_run_id: str | None = None
+    """The run whose bake a `continue` has ended."""
     wakeups: int = 0
     troubled_at: float = 0
     """When the last wake-up came that was not good news."""
@@ -98,6 +106,10 @@ class StackHead(Record):
 
     def is_held_by(self, run_id: str) -> bool:
         return self.lock_run_id == run_id and self.lock_free_at is None
+
+    @property
+    def is_baking(self) -> bool:
+        return self.baking_run_id is not None and self.is_held_by(self.baking_run_id)
 
     def is_locked(self, now: float) -> bool:
         return self.lock_run_id is not None and (self.lock_free_at is None or now < self.lock_free_at)

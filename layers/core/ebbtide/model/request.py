@@ -6,7 +6,9 @@ from pydantic import AwareDatetime, ConfigDict, Field
 
 from ebbtide.model.base import Document, Json
 
-Action = Literal["deploy", "teardown", "rollback", "cancel", "freeze", "unfreeze", "disown", "run", "restart", "scale"]
+Action = Literal[
+    "deploy", "teardown", "rollback", "cancel", "freeze", "unfreeze", "disown", "run", "restart", "scale", "continue"
+]
 
 STACK_NAME = r"^[a-z0-9][a-z0-9-]{0,39}$"
 
@@ -34,6 +36,22 @@ class Options(Document):
     only: list[str] | None = Field(default=None, description="Rollback, restart: only these services.")
     freeze: bool = Field(default=False, description="Rollback: freeze the stack in the same run.")
     skip_tasks: bool = Field(default=False, description="Run none of the stack's one-off tasks.")
+    bake_seconds: int = Field(
+        default=0, ge=0, le=86400, description="Watch this long after the rollout, and roll back on trouble."
+    )
+    alarms: list[str] = Field(default=[], max_length=100, description="CloudWatch alarms that roll the deploy back.")
+    pin_images: bool = Field(default=False, description="Resolve the tags of ECR images to digests.")
+    plan: str | None = Field(
+        default=None, pattern=r"^[0-9a-f]{16}$", description="Do only what this dry run's planId showed."
+    )
+    to: str | None = Field(
+        default=None, min_length=1, max_length=100, description="Rollback: the run id of the release to return to."
+    )
+    protect: bool = Field(
+        default=False, description="Refuse teardown, disown, expiry, prune and replacement until lifted."
+    )
+    override_freeze: bool = Field(default=False, description="Let this one deploy through a freeze. It needs a reason.")
+    reveal: list[str] = Field(default=[], description="Patterns of environment variables whose values may be shown.")
     evict: list[str] = Field(default=[], description="Teardown: patterns of unowned services that may be deleted.")
     release_instances: bool = Field(default=False, description="Teardown: drain and deregister container instances.")
 

@@ -31,11 +31,30 @@ from ebbtide.model.result import Problem
 
 _Readers = dict[str, Callable[[Any], Any]]
 
-_ROLLOUT_OPTIONS = ("dryRun", "timeoutSeconds", "onFailure", "prune", "allowReplace", "force", "preflight")
+_ROLLOUT_OPTIONS = (
+    "dryRun",
+    "timeoutSeconds",
+    "onFailure",
+    "prune",
+    "allowReplace",
+    "force",
+    "preflight",
+    "plan",
+    "reveal",
+)
+_RELEASE_OPTIONS = ("bakeSeconds", "alarms", "pinImages", "protect", "overrideFreeze")
 OPTIONS_BY_ACTION: dict[str, tuple[str, ...]] = {
-    "deploy": (*_ROLLOUT_OPTIONS, "preserve", "adopt", "keepRevisions", "expiresAfterSeconds", "skipTasks"),
-    "rollback": (*_ROLLOUT_OPTIONS, "only", "freeze"),
-    "teardown": ("dryRun", "timeoutSeconds", "evict", "releaseInstances", "skipTasks", "force"),
+    "deploy": (
+        *_ROLLOUT_OPTIONS,
+        "preserve",
+        "adopt",
+        "keepRevisions",
+        "expiresAfterSeconds",
+        "skipTasks",
+        *_RELEASE_OPTIONS,
+    ),
+    "rollback": (*_ROLLOUT_OPTIONS, "only", "freeze", "to"),
+    "teardown": ("dryRun", "timeoutSeconds", "evict", "releaseInstances", "skipTasks", "force", "plan"),
     "run": ("timeoutSeconds",),
     "restart": ("dryRun", "timeoutSeconds", "only"),
     "scale": ("dryRun", "timeoutSeconds"),
@@ -77,6 +96,8 @@ def read_request(document: object, *, default_action: Action = "deploy") -> Requ
     action = fields["action"] if findings.is_whole("action") else None
     if "options" in given:
         fields["options"] = _read_options(given["options"], action, findings)
+    if fields.get("options", {}).get("overrideFreeze") and not fields.get("reason", "").strip():
+        findings.add(Code.MISSING_FIELD, "reason", "overrideFreeze needs a reason.", "Say why this cannot wait.")
     fields |= read_subject(given, action, findings)
     content = [key for key in (*_SECTIONS, "images") if given.get(key, []) not in ([], {}, "")]
     if action in ("deploy", None):
@@ -178,6 +199,7 @@ def _only(value: object) -> list[str]:
 
 def _option_readers() -> _Readers:
     by_type: dict[object, Callable[[Any], Any]] = {bool: as_boolean, int: as_integer, int | None: as_integer}
+    by_type[str | None] = as_text
     readers = {
         field.alias or name: by_type.get(field.annotation, _texts) for name, field in Options.model_fields.items()
     }
