@@ -79,7 +79,9 @@ class Gateway:
     def _answer(self, principal: Principal, call: Call, request: Request) -> Reply:
         try:
             self._authorizer.authorize(principal, call)
-            if service := self.services.get(request.service):
+            # CloudWatch speaks three protocols. moto answers the two that boto3 does not use.
+            modelled = request.service != "cloudwatch" or request.protocol == "json"
+            if modelled and (service := self.services.get(request.service)):
                 params = json.loads(request.body or b"{}")
                 if request.protocol == "rest-json":
                     params = request.params | params  # Some travel in the path and the query.

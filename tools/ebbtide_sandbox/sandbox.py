@@ -10,6 +10,8 @@ from typing import Any, Self
 import time_machine
 
 from ebbtide_sandbox import backends, interception, process, stacks
+from ebbtide_sandbox._alarms.api import Alarms, alarm_needs
+from ebbtide_sandbox._alarms.states import States
 from ebbtide_sandbox._balancers.api import Balancers
 from ebbtide_sandbox._log_groups import LogGroups
 from ebbtide_sandbox._schedules.api import Schedules
@@ -98,7 +100,8 @@ class Sandbox:
 
         events = self.scenario.events
         self.deliveries = Deliveries(self._random("deliveries"))
-        self.deliveries.events("aws.ecs", drop=events.drop, duplicate=events.duplicate, delay=events.delay_seconds)
+        for source in ("aws.ecs", "aws.cloudwatch"):
+            self.deliveries.events(source, drop=events.drop, duplicate=events.duplicate, delay=events.delay_seconds)
         authorizer = self._authorizer = Authorizer(self._enforce_iam)
         functions = self._functions = Functions(scheduler, authorizer, self.scenario)
         bus = self._bus = Bus(scheduler, self.deliveries, functions, authorizer)
@@ -130,6 +133,10 @@ class Sandbox:
         gateway.services["scheduler"] = self.schedules.call
         authorizer.needs["scheduler"] = schedule_needs
         gateway.after_moto = {"events": bus.follow_schedules, "lambda": queues.wake_all}
+        self.alarms = Alarms(States(scheduler, bus))
+        gateway.services["cloudwatch"] = self.alarms.call
+        gateway.after_moto["cloudwatch"] = self.alarms.notice
+        authorizer.needs["cloudwatch"] = alarm_needs
 
         self.outputs = dict(stack.outputs)
         self.ecs = authorizer.ecs.model = world.ecs

@@ -1,0 +1,1 @@
+"""CloudWatch alarms: their states, composites, history and events."""
