@@ -218,6 +218,7 @@ Resources:
         ApplyServices: !GetAtt ApplyServices.Arn
         AwaitEvent: !GetAtt AwaitEvent.Arn
         CheckRollout: !GetAtt CheckRollout.Arn
+        WatchBake: !GetAtt WatchBake.Arn
         PutResources: !GetAtt PutResources.Arn
         RollBack: !GetAtt RollBack.Arn
         DeleteServices: !GetAtt DeleteServices.Arn
@@ -243,6 +244,7 @@ Resources:
                 - !GetAtt ApplyServices.Arn
                 - !GetAtt AwaitEvent.Arn
                 - !GetAtt CheckRollout.Arn
+                - !GetAtt WatchBake.Arn
                 - !GetAtt PutResources.Arn
                 - !GetAtt RollBack.Arn
                 - !GetAtt DeleteServices.Arn
@@ -633,6 +635,17 @@ Resources:
             Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
             Condition: {StringEquals: {aws:ResourceTag/ebbtide:installation: !Ref AWS::StackName}}
 
+  ReadAlarmsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read alarms and their history. Composite alarms show only under "*".
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [cloudwatch:DescribeAlarms, cloudwatch:DescribeAlarmHistory]
+            Resource: "*"
+
   RunTasksPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -721,10 +734,20 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       Handler: control_stack.handler
-      Description: Cancels, freezes or unfreezes.
+      Description: Cancels, continues, freezes or unfreezes.
       Policies:
         - !Ref StepPolicy
+        - !Ref ReadServicesPolicy
+        - !Ref ReadDeploymentsPolicy
         - Statement:
+            - Effect: Allow
+              Action: [ecs:ContinueServiceDeployment]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:service/${Names}/*",
+                {Names: !Join ["/*,arn:*:ecs:*:*:service/", !Ref AllowedClusters]}]]
+            - Effect: Allow
+              Action: [ecs:ContinueServiceDeployment]
+              Resource: !Split [",", !Sub ["arn:*:ecs:*:*:service-deployment/${Names}/*",
+                {Names: !Join ["/*,arn:*:ecs:*:*:service-deployment/", !Ref AllowedClusters]}]]
             - Effect: Allow
               Action: [dynamodb:Query, dynamodb:UpdateItem]
               Resource: !GetAtt Table.Arn
@@ -840,6 +863,7 @@ Resources:
         - !Ref ReadEvidencePolicy
         - !Ref PassRolesPolicy
         - !Ref RunTasksPolicy
+        - !Ref ReadAlarmsPolicy
         - Statement:
             - Effect: Allow
               Action: [s3:PutObject]
@@ -950,6 +974,26 @@ Resources:
         - !Ref ReadRevisionsPolicy
         - !Ref ReadEvidencePolicy
         - !Ref ReadDeploymentsPolicy
+        - !Ref ReadAlarmsPolicy
+
+  WatchBake:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      Handler: watch_bake.handler
+      Description: Watches a release's services and alarms until it has baked.
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadServicesPolicy
+        - !Ref ReadTasksPolicy
+        - !Ref ReadRevisionsPolicy
+        - !Ref ReadEvidencePolicy
+        - !Ref ReadDeploymentsPolicy
+        - !Ref ReadAlarmsPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
 
   PutResources:
     Type: AWS::Serverless::Function
@@ -1057,7 +1101,13 @@ Resources:
     Properties:
       Handler: roll_back.handler
       Description: Plans the way back after a failure.
-      Policies: [!Ref StepPolicy, !Ref ReadRevisionsPolicy]
+      Policies:
+        - !Ref StepPolicy
+        - !Ref ReadRevisionsPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
 
   PlanTeardown:
     Type: AWS::Serverless::Function
@@ -1317,6 +1367,14 @@ Resources:
                   - {group: [prefix: "service:"], stopCode: [TaskFailedToStart, EssentialContainerExited]}
                   - {group: [prefix: "service:"], stoppedReason: [prefix: Task failed]}
                   - {startedBy: [prefix: ebbtide/]}
+        Alarms:
+          Type: EventBridgeRule
+          Properties:
+            Pattern:
+              source: [aws.cloudwatch]
+              detail-type: [CloudWatch Alarm State Change]
+              detail:
+                state: {value: [ALARM]}
 
   OnExecutionEnded:
     Type: AWS::Serverless::Function

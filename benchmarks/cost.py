@@ -26,6 +26,7 @@ PRICES = {
     "SQS requests": 0.4e-6,
     "EventBridge events": 1e-6,
     "Scheduler invocations": 1e-6,
+    "CloudWatch requests": 10e-6,
     "Log kilobytes": 0.5 / 2**20,
     "X-Ray traces": 5e-6,
     "Custom metric hours": 0.3 / HOURS_A_MONTH,
@@ -38,6 +39,7 @@ _UNITS = {
     ("dynamodb", "PutItem"): "DynamoDB write units",
     ("dynamodb", "UpdateItem"): "DynamoDB write units",
     ("dynamodb", "DeleteItem"): "DynamoDB write units",
+    ("cloudwatch", "DescribeAlarms"): "CloudWatch requests",
     ("events", "PutEvents"): "EventBridge events",
 }
 _FREE_OPERATIONS = {("s3", "DeleteObject")}
@@ -64,11 +66,15 @@ def measure(layer: Layer) -> Section:
         sandbox.advance(3600)
         idle_calls = [call for call in sandbox.calls[calls:] if call.caller != CLIENT]
         idle_invocations = sandbox.invocations[invocations:]
+        sandbox.alarms.add("errors")
+        baked = with_preflight(sandbox, fleet(1, "baked"))
+        baked["options"] |= {"bakeSeconds": 3600, "alarms": ["errors"]}
+        updates.append(trace(sandbox, baked))
         sandbox.given(web_stack(name="jobs") | {"tasks": [like("report", when="manual")]})
         sandbox.ecs.set_image("example/web:v1", after_seconds=10)
         updates.append(trace(sandbox, {"action": "run", "stack": "jobs", "task": "report"}))
 
-    quick, slow, job = (_update(each, recorder, layer) for each in updates)
+    quick, slow, bake, job = (_update(each, recorder, layer) for each in updates)
     job["Scheduler invocations"] = 1
     jobs = {unit: count * HOURS_A_MONTH * (1 if unit == "Custom metric hours" else 60) for unit, count in job.items()}
     hour = _functions(idle_calls, idle_invocations, recorder, layer, is_always_cold=True)
@@ -76,7 +82,7 @@ def measure(layer: Layer) -> Section:
     idle = {unit: count * HOURS_A_MONTH for unit, count in hour.items()}
     shared = quick["Custom metric hours"] * PRICES["Custom metric hours"]
     rows = [
-        [unit, f"${price * 1e6:,.4g}", *(f"{bill.get(unit, 0):,.0f}" for bill in (quick, slow, job, idle))]
+        [unit, f"${price * 1e6:,.4g}", *(f"{bill.get(unit, 0):,.0f}" for bill in (quick, slow, bake, job, idle))]
         for unit, price in PRICES.items()
     ]
     return Section(
@@ -85,10 +91,24 @@ def measure(layer: Layer) -> Section:
             Figure("One update, 120 s rollout", _total(slow) - shared, "${:.4f}", 0.002),
             Figure("The first, alone in its hour and so paying for the metrics", _total(quick), "${:.4f}", 0.002),
             Figure("The second, likewise", _total(slow), "${:.4f}", 0.002),
+            Figure("The second with an hour's bake and an alarm", _total(bake), "${:.4f}", 0.01),
             Figure("An idle month, with one stack", _total(idle), "${:.2f}", 1),
             Figure("A month of a 10 s job every minute, without the task itself", _total(jobs), "${:.0f}"),
         ],
-        [table(("Unit", "Price of a million", "20 s rollout", "120 s rollout", "10 s job", "Idle month"), rows)],
+        [
+            table(
+                (
+                    "Unit",
+                    "Price of a million",
+                    "20 s rollout",
+                    "120 s rollout",
+                    "With a bake",
+                    "10 s job",
+                    "Idle month",
+                ),
+                rows,
+            )
+        ],
     )
 
 

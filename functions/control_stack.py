@@ -1,6 +1,7 @@
-"""Cancel, freeze and unfreeze. They take no lock, so they work while a run is stuck."""
+"""Cancel, continue, freeze and unfreeze. They take no lock, so they work while a run is stuck."""
 
 from ebbtide.decisions.order import superseded
+from ebbtide.lifecycle.continuing import go_on
 from ebbtide.lifecycle.notices import stack_notices
 from ebbtide.lifecycle.waking import wake_cancelled
 from ebbtide.runtime.run import Run
@@ -12,7 +13,9 @@ def handler(run: Run) -> Next:
     stacks = run.store.stacks
     record = run.record
     run.replace_warnings(stack_notices(run))
-    if record.action == "cancel":
+    if record.action == "continue":
+        go_on(run)
+    elif record.action == "cancel":
         stacks.cancel(run.stack, record.requested_at)
         open_runs = run.store.runs.open_runs(run.stack)
         earlier = [each.run_id for each in open_runs if each.takes_lock and each.requested_at < record.requested_at]

@@ -1,4 +1,4 @@
-"""An ECS event is only a hint: it wakes the stack's run, or between runs prompts a look at the service."""
+"""An event is only a hint: it wakes the stack's run, or between runs prompts a look at the service."""
 
 import time
 
@@ -6,7 +6,7 @@ from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent, event
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from ebbtide.lifecycle import ecs_events
-from ebbtide.lifecycle.waking import wake_holder, wake_jobs
+from ebbtide.lifecycle.waking import wake_holder, wake_jobs, wake_watchers
 from ebbtide.model.base import Json
 from ebbtide.resources.services.monitoring import look_at_service
 from ebbtide.runtime.settings import Settings
@@ -18,7 +18,9 @@ def handler(event: EventBridgeEvent, context: LambdaContext) -> None:
     detail = event.get("detail")
     if not isinstance(detail, dict):
         return
-    if stack := ecs_events.stack_of_one_off_task(detail, settings.installation):
+    if "alarmName" in detail:
+        wake_watchers(settings.store, detail["alarmName"], time.time())
+    elif stack := ecs_events.stack_of_one_off_task(detail, settings.installation):
         wake_holder(settings.store, stack)
     elif stack := ecs_events.stack_of_job(detail, settings.installation):
         wake_jobs(settings.store, stack)

@@ -398,7 +398,7 @@ States:
       - And: [{Variable: $.pending, StringEquals: afterServices}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
         Next: Wait to attach
       - {Variable: $.pending, StringEquals: afterServices, Next: Attach resources}
-    Default: Has it failed
+    Default: Are there tasks to test it
   Wait to attach: {Type: Wait, SecondsPath: $.waitSeconds, Next: Attach resources}
   Attach resources:
     Type: Task
@@ -418,6 +418,92 @@ States:
           IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
     Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Roll back}]
     Next: Are services to roll
+
+  Are there tasks to test it:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: afterTasks}, {Variable: $.holdSeconds, NumericGreaterThan: 8}]
+        Next: Sleep
+      - And: [{Variable: $.pending, StringEquals: afterTasks}, {Variable: $.holdSeconds, NumericGreaterThan: 0}]
+        Next: Space out test checks
+      - And: [{Variable: $.pending, StringEquals: afterTasks}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Await a test event
+      - {Variable: $.pending, StringEquals: afterTasks, Next: Run after tasks}
+    Default: Is it to bake
+  Space out test checks: {Type: Wait, SecondsPath: $.holdSeconds, Next: Await a test event}
+  Await a test event:
+    Type: Task
+    Comment: An ECS event ends this wait early. Without one it times out, so a lost event costs only time.
+    Resource: arn:${Partition}:states:::lambda:invoke.waitForTaskToken
+    Parameters: {FunctionName: "${AwaitEvent}", Payload: {status.$: $, taskToken.$: $$.Task.Token}}
+    TimeoutSecondsPath: $.waitSeconds
+    ResultPath: null
+    Catch:
+      - {ErrorEquals: [States.Timeout], ResultPath: null, Next: Run after tasks}
+      - {ErrorEquals: [States.ALL], ResultPath: null, Next: Wait without test events}
+    Next: Run after tasks
+  Wait without test events: {Type: Wait, SecondsPath: $.waitSeconds, Next: Run after tasks}
+  Run after tasks:
+    Type: Task
+    Comment: Once the services serve. A failure rolls the release back.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters:
+      FunctionName: "${RunTasks}"
+      Payload: {status.$: $, retries.$: $$.State.RetryCount}
+    OutputPath: $.Payload
+    Retry:
+      - {ErrorEquals: [Pause, Lambda.TooManyRequestsException, Lambda.ServiceException, Lambda.AWSLambdaException,
+          Lambda.CodeArtifactUserPendingException, Lambda.ResourceNotReadyException, Lambda.ResourceConflictException],
+          IntervalSeconds: 2, BackoffRate: 1.3, MaxDelaySeconds: 300, MaxAttempts: 600, JitterStrategy: FULL}
+      - {ErrorEquals: [Lambda.ClientExecutionTimeoutException, Lambda.SdkClientException],
+          IntervalSeconds: 60, BackoffRate: 1, MaxAttempts: 60}
+      - {ErrorEquals: [Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError],
+          IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Roll back}]
+    Next: Are there tasks to test it
+
+  Is it to bake:
+    Type: Choice
+    Choices:
+      - And: [{Variable: $.pending, StringEquals: bake}, {Variable: $.holdSeconds, NumericGreaterThan: 8}]
+        Next: Sleep
+      - And: [{Variable: $.pending, StringEquals: bake}, {Variable: $.holdSeconds, NumericGreaterThan: 0}]
+        Next: Space out bake checks
+      - And: [{Variable: $.pending, StringEquals: bake}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
+        Next: Await trouble
+      - {Variable: $.pending, StringEquals: bake, Next: Watch the bake}
+    Default: Has it failed
+  Space out bake checks: {Type: Wait, SecondsPath: $.holdSeconds, Next: Await trouble}
+  Await trouble:
+    Type: Task
+    Comment: An event of ECS or of an alarm ends this wait early. Without one it times out, so a lost event costs only time.
+    Resource: arn:${Partition}:states:::lambda:invoke.waitForTaskToken
+    Parameters: {FunctionName: "${AwaitEvent}", Payload: {status.$: $, taskToken.$: $$.Task.Token}}
+    TimeoutSecondsPath: $.waitSeconds
+    ResultPath: null
+    Catch:
+      - {ErrorEquals: [States.Timeout], ResultPath: null, Next: Watch the bake}
+      - {ErrorEquals: [States.ALL], ResultPath: null, Next: Wait without trouble events}
+    Next: Watch the bake
+  Wait without trouble events: {Type: Wait, SecondsPath: $.waitSeconds, Next: Watch the bake}
+  Watch the bake:
+    Type: Task
+    Comment: A crash loop, lost health or an alarm rolls the release back.
+    Resource: arn:${Partition}:states:::lambda:invoke
+    Parameters:
+      FunctionName: "${WatchBake}"
+      Payload: {status.$: $, retries.$: $$.State.RetryCount}
+    OutputPath: $.Payload
+    Retry:
+      - {ErrorEquals: [Pause, Lambda.TooManyRequestsException, Lambda.ServiceException, Lambda.AWSLambdaException,
+          Lambda.CodeArtifactUserPendingException, Lambda.ResourceNotReadyException, Lambda.ResourceConflictException],
+          IntervalSeconds: 2, BackoffRate: 1.3, MaxDelaySeconds: 300, MaxAttempts: 600, JitterStrategy: FULL}
+      - {ErrorEquals: [Lambda.ClientExecutionTimeoutException, Lambda.SdkClientException],
+          IntervalSeconds: 60, BackoffRate: 1, MaxAttempts: 60}
+      - {ErrorEquals: [Lambda.Unknown, Sandbox.Timedout, Runtime.ExitError],
+          IntervalSeconds: 2, MaxDelaySeconds: 30, MaxAttempts: 8}
+    Catch: [{ErrorEquals: [States.ALL], ResultPath: $.error, Next: Roll back}]
+    Next: Is it to bake
 
   Has it failed:
     Type: Choice
@@ -610,6 +696,8 @@ States:
       - {Variable: $.pending, StringEquals: taskDefinitions, Next: Register task definitions}
       - {Variable: $.pending, StringEquals: tasks, Next: Run tasks}
       - {Variable: $.pending, StringEquals: services, Next: Apply services}
+      - {Variable: $.pending, StringEquals: afterTasks, Next: Run after tasks}
+      - {Variable: $.pending, StringEquals: bake, Next: Watch the bake}
       - {Variable: $.pending, StringEquals: rollBack, Next: Roll back}
       - {Variable: $.pending, StringEquals: deleteServices, Next: Delete services}
       - {Variable: $.pending, StringEquals: settleCluster, Next: Settle cluster}

@@ -46,6 +46,7 @@ class _Commands(click.Group):
         operating.cancel,
         operating.freeze,
         operating.unfreeze,
+        operating._continue,
         operating.disown,
         status.status,
         history.history,

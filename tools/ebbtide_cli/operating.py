@@ -1,4 +1,4 @@
-"""The commands that need only a stack's name: teardown, rollback, cancel, freeze, unfreeze and disown."""
+"""The commands that need only a stack's name: teardown, rollback, cancel, continue, freeze, unfreeze and disown."""
 
 import sys
 from functools import partial
@@ -61,7 +61,9 @@ def _command(action: str, summary: str) -> click.Command:
     @flags._account
     def command(installation: str, profile: str | None, region: str | None, as_json: bool, **given: Any) -> None:
         target = Target(installation, profile, region)
-        send = partial(getattr(target.client(), action), **flags._labelled(given))
+        send = partial(
+            getattr(target.client(), "continue_" if action == "continue" else action), **flags._labelled(given)
+        )
         finish(progress._follow(target, send), as_json=as_json)
 
     return command
@@ -72,3 +74,4 @@ cancel = _command("cancel", "Stop a stack's running and waiting requests.")
 freeze = _command("freeze", "Refuse deploys, teardowns and expiry until unfrozen.")
 unfreeze = _command("unfreeze", "Let a frozen stack change again.")
 disown = _command("disown", "Forget a stack, and leave all of it running.")
+_continue = _command("continue", "End a bake early, or continue a deployment that ECS has paused.")

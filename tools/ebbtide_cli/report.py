@@ -62,6 +62,8 @@ def _lines(result: Result, *, with_values: bool) -> Iterator[Text]:
     yield from (line(f"No longer used: {each.type} {each.id}") for each in result.released)
     if result.expires_at:
         yield line(f"Expires at {moment_in_time(result.expires_at)}.")
+    if result.plan_id:
+        yield line(f"To do exactly this: --plan {result.plan_id}")
     yield line((result.outcome, outcome_style(result.outcome)), f": {_summary(result)}")
     yield from unknown_stack_lines(result)
 

@@ -55,6 +55,7 @@ def _last_outcome(stack: StackStatus) -> output.Piece:
 
 def _notes(stack: StackStatus) -> list[str]:
     notes = {"frozen": stack.frozen, "run in progress": stack.running_run_id, "drift": stack.drift}
+    notes |= {"baking": bool(stack.baking_until), "protected": stack.protected}
     return [note for note, applies in notes.items() if applies]
 
 
@@ -74,7 +75,10 @@ def _show_one(stack: StackStatus, *, as_json: bool) -> None:
     if stack.last_outcome:
         output.show(_outcome_line("Since then" if run else "Last outcome", stack.last_outcome, stack.last_run_id))
     if stack.running_run_id:
-        output.show(f"In progress: run {stack.running_run_id}")
+        baking = f", baking until {output.moment_in_time(stack.baking_until)}" if stack.baking_until else ""
+        output.show(f"In progress: run {stack.running_run_id}{baking}")
+    if stack.protected:
+        output.show(output.line(("Protected", "bold cyan")))
     if stack.frozen:
         output.show(output.line(("Frozen", "bold cyan"), f": {stack.frozen_reason}" if stack.frozen_reason else ""))
     if stack.expires_at:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from botocore.exceptions import ParamValidationError
 
+from ebbtide.aws._alarms import describe_alarms
 from ebbtide.aws._balancers import attributes_of
 from ebbtide.aws.calls import call, pages
 from ebbtide.decisions.preflight import Kind
@@ -168,16 +169,7 @@ def _endpoints(_: str) -> Json:
 
 
 def _alarms(names: list[str]) -> dict[str, Json]:
-    # Unless it is asked for each type, CloudWatch answers with metric alarms alone.
-    types = ["MetricAlarm", "CompositeAlarm", "LogAlarm"]
-    params: Json = {"AlarmNames": names, "AlarmTypes": types, "MaxRecords": 100}
-    alarms = []
-    while True:
-        reply = call("cloudwatch", "DescribeAlarms", **params)
-        alarms += [alarm for kind in types for alarm in reply.get(f"{kind}s", [])]
-        if not reply.get("NextToken"):
-            return {alarm["AlarmName"]: {"firing": alarm.get("StateValue") == "ALARM"} for alarm in alarms}
-        params["NextToken"] = reply["NextToken"]
+    return {name: {"firing": alarm.get("StateValue") == "ALARM"} for name, alarm in describe_alarms(names).items()}
 
 
 def _namespaces(names: list[str]) -> dict[str, Json]:

@@ -119,6 +119,12 @@ class Client:
         """Let a frozen stack change again."""
         return self._act("unfreeze", stack, options, on_run, on_progress)
 
+    def continue_(
+        self, stack: str, *, on_run: _OnRun = None, on_progress: _OnProgress = None, **options: Any
+    ) -> Result:
+        """End the stack's bake early, or continue the deployments that ECS has paused."""
+        return self._act("continue", stack, options, on_run, on_progress)
+
     def disown(self, stack: str, *, on_run: _OnRun = None, on_progress: _OnProgress = None, **options: Any) -> Result:
         """Forget the stack, and leave all of it running."""
         return self._act("disown", stack, options, on_run, on_progress)

@@ -12,7 +12,10 @@ from ebbtide.store import Store
 
 class ReleaseSummary(Document):
     run_id: str
-    """The run that first deployed it. The next four fields are that run's, and empty once it is no longer kept."""
+    """The run that first deployed it, with `-found` for what an adoption found. A rollback's `to` takes this.
+
+    The next four fields are that run's, and empty once it is no longer kept.
+    """
     deployed_at: datetime | None = None
     sent_by: str | None = None
     labels: dict[str, str] = {}
@@ -50,17 +53,17 @@ def releases_of(store: Store, stack: str) -> list[ReleaseSummary]:
 
 def summarise(store: Store, stack: str, state: StackState, release: Release) -> ReleaseSummary:
     summary = ReleaseSummary(
-        run_id=release.deployed_by.removesuffix(FOUND),
+        run_id=release.deployed_by,
         task_definitions=release.revisions,
         is_found=release.deployed_by.endswith(FOUND),
-        rewound=sorted(release.rewound),
+        rewound=[] if release.deployed_by.endswith(FOUND) else sorted(release.rewound),
         is_current=release is state.releases[-1],
         was_rolled_back_from=not {release.digest, *release.services.values()}.isdisjoint(state.escaped),
     )
     made_current_by = release.first_run_id or release.run_id
     if made_current_by != release.deployed_by and (rollback := store.runs.get(stack, made_current_by)):
         summary.restored_by = summary_of(rollback)
-    if record := store.runs.get(stack, summary.run_id):
+    if record := store.runs.get(stack, summary.run_id.removesuffix(FOUND)):
         run = summary_of(record)
         summary.deployed_at = run.started_at if summary.is_found else run.finished_at or run.started_at
         if not summary.is_found:

@@ -76,6 +76,8 @@ class StackStatus(Document):
     release: ReleaseSummary | None = None
     """The current release. A list of stacks leaves it out, and the jobs too."""
     jobs: list[JobStatus] = []
+    protected: bool = False
+    baking_until: datetime | None = None
 
 
 def all_stacks(target: Installation, *, brief: bool = False) -> list[StackStatus]:
@@ -139,6 +141,8 @@ def _inspect(target: Installation, head: StackHead, state: StackState, found: _S
         stack=head.stack,
         cluster=state.cluster,
         health=services[0].health if len(counts) == 1 else health or "no services",
+        protected=state.is_protected,
+        baking_until=head.baking_until if head.is_baking else None,
         frozen=head.frozen,
         frozen_reason=head.frozen_reason,
         running_run_id=head.lock_run_id if head.is_locked(time.time()) else None,

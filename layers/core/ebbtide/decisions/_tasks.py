@@ -55,7 +55,10 @@ def with_command(launch: Json, container: str) -> Json:
 def work_for(launch: Json, definition: Json) -> OneOffTask:
     is_for_one = "container" in launch or "command" in launch
     containers = commanded_containers(launch, definition) if is_for_one else essential_containers(definition)
-    return OneOffTask(name=launch["name"], containers=containers, timeout_seconds=launch.get("timeoutSeconds"))
+    is_after = launch.get("when") == "after"
+    return OneOffTask(
+        name=launch["name"], containers=containers, is_after=is_after, timeout_seconds=launch.get("timeoutSeconds")
+    )
 
 
 def released_revision(entry: Json, request: Request, release: Release) -> str | None:

@@ -77,4 +77,4 @@ def is_current(earlier: RunRecord, head: StackHead) -> bool:
     """Return whether a finished run's result still describes the stack."""
     if earlier.action in ("freeze", "unfreeze"):
         return head.frozen == (earlier.action == "freeze")
-    return earlier.action in ("cancel", "run") or earlier.applied_run_id == head.applied_run_id
+    return earlier.action in ("cancel", "run", "continue") or earlier.applied_run_id == head.applied_run_id

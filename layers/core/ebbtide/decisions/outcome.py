@@ -14,7 +14,11 @@ def outcome_of(journal: Journal) -> Outcome:
         return Outcome.PLANNED
     if journal.problems:
         return Outcome.BLOCKED if journal.run.action == "teardown" else Outcome.FAILED
-    did_nothing = not journal.changes and all(rollout.kind == "keep" for rollout in journal.rollouts)
+    did_nothing = (
+        not journal.changes
+        and journal.baking_since is None
+        and all(rollout.kind == "keep" for rollout in journal.rollouts)
+    )
     return Outcome.UNCHANGED if journal.run.action == "deploy" and did_nothing else Outcome.SUCCEEDED
 
 

@@ -5,6 +5,9 @@ import math
 POLL_SECONDS = 28
 """The timer behind ECS's events."""
 
+_BAKE_POLL_SECONDS = 120
+"""The same in a bake, which may last hours."""
+
 EVENTS_PER_STEP = 15
 """The most history events that one turn of a loop costs. An execution may have 25,000."""
 

@@ -2,12 +2,14 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from fnmatch import fnmatchcase
 from typing import Any
 
 from ebbtide.decisions._common_words import COMMON_WORDS
 from ebbtide.decisions._readings import readings
 from ebbtide.decisions._value_parts import parts_of
+from ebbtide.model.base import Json
 
 HIDDEN = "(hidden)"
 _SHORTEST = 4
@@ -92,12 +94,12 @@ class Redactor:
         return index
 
 
-def environment_values(document: Any) -> set[str]:
+def environment_values(document: Any, reveal: Collection[str] = ()) -> set[str]:
     """Return the environment values to hide.
 
     One that the document also shows elsewhere, such as a service's name, is no secret.
     """
-    texts = set(_texts(document, ""))
+    texts = set(_texts(document, "", reveal))
     public = {text for is_value, text in texts if not is_value}
     values = {part.strip() for is_value, text in texts if is_value for part in parts_of(text)}
     return {value for value in values - public if len(value) >= _SHORTEST and value.removeprefix("/") not in public}
@@ -121,16 +123,22 @@ def _is_prose(text: str, start: int, end: int) -> bool:
     return bool(is_common) and before != "=" and not is_quoted
 
 
-def _texts(value: Any, field: str) -> Iterator[tuple[bool, str]]:
+def _is_revealed(variable: Json, patterns: Collection[str]) -> bool:
+    return any(fnmatchcase(str(variable.get("name", "")), pattern) for pattern in patterns)
+
+
+def _texts(value: Any, field: str, reveal: Collection[str]) -> Iterator[tuple[bool, str]]:
     if isinstance(value, dict):
+        if field == "environment" and _is_revealed(value, reveal):
+            return
         for key, member in value.items():
             if field == "environment" and key == "value" and isinstance(member, str):
                 yield True, member
             else:
-                yield from _texts(member, key)
+                yield from _texts(member, key, reveal)
     elif isinstance(value, list):
         for item in value:
-            yield from _texts(item, field)
+            yield from _texts(item, field, reveal)
     elif field in ("name", "family", "serviceName", "stack", "cluster", "clusterName", "containerPort", "hostPort"):
         yield False, str(value)
     elif isinstance(value, str) and field == "image":  # A variable often repeats the tag, which results show anyway.

@@ -123,13 +123,13 @@ def _rewind(
     deploys: Collection[OpenDeploy],
     load: Callable[[Release], Request],
 ) -> Target:
-    release = choose(state, deploys)
+    release = _named(request, state) or choose(state, deploys)
     top = state.releases[-1]
     if release is None:
         evidence = "The stack has no earlier release, but for any that a rollback has already moved away from."
         raise _refusal(request, Code.NO_RELEASE, evidence, "Deploy what you want instead.")
     earlier = load(release)
-    if moved := rolled_back_since(state, deploys):
+    if not request.options.to and (moved := rolled_back_since(state, deploys)):
         release, earlier = mixed(Source(release, earlier), dict.fromkeys(moved, Source(top, current)))
     earlier.services = [pinned(service, Source(release, earlier)) for service in earlier.services]
     if isinstance(earlier.cluster, dict) != isinstance(current.cluster, dict):
@@ -188,9 +188,11 @@ def _rewind_services(
     sources = {current.release.run_id: current}
     taken = {}
     for name in only:
-        release = choose(state, deploys, name)
+        release = _named(request, state) or choose(state, deploys, name)
         if release is None or name not in release.services or _is_unlisted(name, current.release, deploys):
             evidence = f"No earlier release has a different service/{name} that no rollback has moved away from."
+            if request.options.to:
+                evidence = f"That release has no service/{name}."
             if name not in current.release.services:
                 evidence = f"The stack's current request has no service/{name}."
             raise _refusal(
@@ -202,6 +204,17 @@ def _rewind_services(
     release, whole = mixed(current, taken)
     revisions = [release.revisions[name] for name in only if name in release.revisions]
     return Target(whole, state.releases, revisions, release.rewound, release, states_left_behind(state, deploys, only))
+
+
+def _named(request: Request, state: StackState) -> Release | None:
+    """Return the release that `to` names, by any run that has made it current."""
+    if not (run_id := request.options.to):
+        return None
+    for release in reversed(state.releases):
+        if run_id in (release.run_id, release.first_run_id, release.origin_run_id):
+            return release
+    evidence = f"The run {run_id} made none of the stack's last {KEPT_RELEASES} releases."
+    raise _refusal(request, Code.NO_RELEASE, evidence, f"Take a run from `ebbtide releases {request.stack}`.")
 
 
 def _is_unlisted(name: str, current: Release, deploys: Collection[OpenDeploy]) -> bool:

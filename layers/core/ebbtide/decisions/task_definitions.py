@@ -3,11 +3,11 @@
 import copy
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from ebbtide.decisions.comparison import DEFAULTS, FREE_FORM, ORDERED, digest, spelled_plainly
-from ebbtide.decisions.redaction import HIDDEN
+from ebbtide.decisions.redaction import HIDDEN, _is_revealed
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.result import FieldChange, Problem
@@ -27,9 +27,9 @@ def definition_digest(definition: Json) -> str:
     return digest(_canonical_definition(definition))
 
 
-def definition_differences(before: Json, after: Json) -> list[FieldChange]:
+def definition_differences(before: Json, after: Json, reveal: Collection[str] = ()) -> list[FieldChange]:
     """Return how two definitions differ, tags aside. An environment variable is named, and its values are not."""
-    return list(_differences(_canonical_definition(before), _canonical_definition(after), ""))
+    return list(_differences(_canonical_definition(before), _canonical_definition(after), "", reveal))
 
 
 def is_registered_as(definition: Json, registered: Json, recorded_digest: str | None) -> bool:
@@ -108,19 +108,22 @@ def _is_default(value: Any, default: Any) -> bool:
     return value in ([], {}, default) or (value is False and default is None)
 
 
-def _differences(before: Any, after: Any, path: str) -> Iterator[FieldChange]:
+def _differences(before: Any, after: Any, path: str, reveal: Collection[str]) -> Iterator[FieldChange]:
     if before == after:
         return
     if ".environment[" in path:
-        yield FieldChange(field=path, before=before and HIDDEN, after=after and HIDDEN)
+        old_value, new_value = (
+            each and (each.get("value", "") if _is_revealed(each, reveal) else HIDDEN) for each in (before, after)
+        )
+        yield FieldChange(field=path, before=old_value, after=new_value)
     elif isinstance(before or {}, dict) and isinstance(after or {}, dict) and (before or after):
         old = before or {}
         new = after or {}
         for key in sorted(old.keys() | new.keys()):
-            yield from _differences(old.get(key), new.get(key), f"{path}.{key}".lstrip("."))
+            yield from _differences(old.get(key), new.get(key), f"{path}.{key}".lstrip("."), reveal)
     elif (old := _by_name(before)) is not None and (new := _by_name(after)) is not None:
         for name in sorted(old.keys() | new.keys()):
-            yield from _differences(old.get(name), new.get(name), f"{path}[{name}]")
+            yield from _differences(old.get(name), new.get(name), f"{path}[{name}]", reveal)
     elif path.endswith(".environment"):
         yield FieldChange(field=path, before=before and HIDDEN, after=after and HIDDEN)
     else:

@@ -23,6 +23,7 @@ from ebbtide.store.documents import Documents
 _CLOCK_SKEW_SECONDS = 30
 _WITHOUT_THE_LOCK: dict[str, Stage] = {
     "cancel": "control",
+    "continue": "control",
     "freeze": "control",
     "unfreeze": "control",
     "run": "job",

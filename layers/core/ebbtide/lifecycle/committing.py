@@ -2,7 +2,7 @@
 
 from ebbtide.decisions import live
 from ebbtide.decisions._tasks import job_digests
-from ebbtide.lifecycle import teardown_tasks, turns
+from ebbtide.lifecycle import alarms, hotfixes, protection, reviewed_plans, teardown_tasks, turns
 from ebbtide.lifecycle.adoption import record_found_release
 from ebbtide.lifecycle.claims import claim_names, claim_resources
 from ebbtide.lifecycle.deploy_plan import DeployPlan
@@ -24,12 +24,13 @@ from ebbtide.runtime.telemetry import logger
 
 def check(run: Run, plan: DeployPlan) -> None:
     """Pass on the plan's warnings and drift, and reject the run if it has problems."""
-    run.replace_warnings(plan.warnings)
+    run.replace_warnings(plan.warnings + ([] if plan.problems else hotfixes.warnings(run, plan)))
     run.journal.drift = plan.drift
     if plan.problems:
         raise Rejected(*plan.problems)
+    reviewed_plans.settle(run, plan.changes)
     if not run.options.dry_run:
-        run.require_stages(*(stage for stage, work in _resource_stages(plan).items() if work))
+        run.require_stages(*(stage for stage, work in _newer_stages(plan).items() if work))
 
 
 def report(run: Run, plan: DeployPlan) -> None:
@@ -56,6 +57,7 @@ def commit(run: Run, plan: DeployPlan) -> None:
     freeze_if_asked(run)
     turns.mark_applied(run)
 
+    protection.begin(run)
     _record_ownership(run, plan)
     _record_work(run, plan)
     _plan_release(run, plan)
@@ -107,6 +109,7 @@ def _record_work(run: Run, plan: DeployPlan) -> None:
     journal.removals = plan.resources.removals
     journal.tasks = plan.tasks
     journal.tasks_digest = plan.tasks_digest
+    journal.alarms_since = plan.read_at if alarms.watched(run) else None
     journal.jobs = job_digests(plan.target.request)
 
 
@@ -114,6 +117,7 @@ def _plan_release(run: Run, plan: DeployPlan) -> None:
     journal = run.journal
     target = plan.target
     journal.earlier_releases = run.state.releases
+    journal.replaced_images = hotfixes.replaced_images(run, plan)
     journal.rewound = target.rewound
     journal.escapes = sorted(target.escapes)
     if target.returns_to:
@@ -131,19 +135,20 @@ def _schedule(run: Run, plan: DeployPlan) -> None:
     is_task_left = run.state.tasks_open is not None and (plan.changes or has_rollouts)
     if run.state.tasks_open is not None and not (is_task_left or plan.tasks):
         _warn_of_running_tasks(run)
+    has_tasks_before = any(not task.is_after for task in plan.tasks)
     has_surplus = plan.changes and any(count > run.options.keep_revisions for count in counts)
     run.journal.schedule_needed(
         {
             "cluster": run.journal.cluster_work,
             "taskDefinitions": any(each.change for each in plan.revisions.values()),
-            "tasks": plan.tasks or is_task_left or teardown_tasks.needs_remembering(run, plan.target.request),
+            "tasks": has_tasks_before or is_task_left or teardown_tasks.needs_remembering(run, plan.target.request),
             "services": has_rollouts,
             "rollout": not has_rollouts and any(not rollout.is_over for rollout in plan.rollouts),
             "deleteServices": plan.deletions,
             "revisions": has_surplus or run.journal.newest_revisions,
         }
     )
-    run.journal.schedule_needed(_resource_stages(plan))
+    run.journal.schedule_needed(_newer_stages(plan))
 
 
 def _warn_of_running_tasks(run: Run) -> None:
@@ -155,10 +160,11 @@ def _warn_of_running_tasks(run: Run) -> None:
         run.warn(Problem(code=Code.EARLIER_TASK_RUNNING, resource=resource, evidence=evidence, remedy=remedy))
 
 
-def _resource_stages(plan: DeployPlan) -> dict[Stage, object]:
+def _newer_stages(plan: DeployPlan) -> dict[Stage, object]:
     needed = (work for work in plan.resources.works if work.is_needed)
     stages: dict[Stage, object] = {stage: True for work in needed for stage in kinds.traits(work.resource).stages}
     takes_time = plan.tasks or any(not rollout.is_over for rollout in plan.rollouts)
     if takes_time and any("route" in entry for entry in plan.target.request.services):
         stages["afterServices"] = True  # For a last look at the routes.
+    stages |= {"afterTasks": any(task.is_after for task in plan.tasks), "bake": plan.bakes}
     return stages | {"removeResources": plan.resources.removals}

@@ -4,13 +4,16 @@ from dataclasses import dataclass
 
 from ebbtide.aws import ecs
 from ebbtide.decisions import live
+from ebbtide.decisions._rollback_choice import left_changed
 from ebbtide.decisions.comparison import digest
 from ebbtide.decisions.intake.placeholders import environment_warnings
 from ebbtide.decisions.preflight import Kind, Subject
 from ebbtide.decisions.releases import Target
+from ebbtide.lifecycle import alarms
 from ebbtide.lifecycle.deadlines import plan_bake_seconds
 from ebbtide.lifecycle.notices import stack_notices
 from ebbtide.lifecycle.preflight import preflight
+from ebbtide.lifecycle.protection import plan_protection
 from ebbtide.model._ecs import Service
 from ebbtide.model.journal import ClusterWork, Deletion, OneOffTask, Rollout
 from ebbtide.model.result import Change, Drift, Problem
@@ -44,7 +47,9 @@ class DeployPlan:
     resources: ResourcePlan
     tasks: list[OneOffTask]
     tasks_digest: str | None
+    bakes: bool
     bake_seconds: int
+    """What bakes and tasks' time limits add to the deadline."""
 
     changes: list[Change]
     unchanged: list[str]
@@ -82,11 +87,19 @@ def make_plan(run: Run, target: Target, *, is_trial: bool, being_undone: set[str
     replaced = {each.name for each in rollouts if each.kind == "replace"}
     definitions = [each.definition for each in revisions.values()]
     resources = plan_resources(draft, replaced, definitions) if has_routes_placed else ResourcePlan()
-    tasks, tasks_digest = plan_tasks(draft, revisions)
+    # An earlier run may have left this very release serving, and ended before it had passed its tests.
+    is_unproven = run.record.action == "deploy" and (not run.state.releases or bool(left_changed(run.state)))
+    tasks, tasks_digest = plan_tasks(draft, revisions, is_unproven=is_unproven)
+    is_news = is_unproven or bool(draft.changes)
+    has_tests = run.options.bake_seconds or alarms.watched(run) or any(task.is_after for task in tasks)
+    bakes = run.record.action == "deploy" and is_news and bool(has_tests)
+    plan_protection(draft, resources)
+    draft.problems += alarms.refusals(run)
     draft.problems = [problem for problem in draft.problems if problem.resource not in being_undone]
     if not is_trial:
         plan_for_failing_services(draft, rollouts)
     bake_seconds = plan_bake_seconds(draft, rollouts) + sum(task.timeout_seconds or 0 for task in tasks)
+    bake_seconds += run.options.bake_seconds if bakes else 0
     if run.options.preflight and not draft.problems:
         coming = {Subject(Kind.LOG_GROUP, group["logGroupName"]) for group in target.request.log_groups}
         for problem, is_certain in preflight(draft.workloads, run.account, run.remember, coming):
@@ -104,6 +117,7 @@ def make_plan(run: Run, target: Target, *, is_trial: bool, being_undone: set[str
         resources=resources,
         tasks=tasks,
         tasks_digest=tasks_digest,
+        bakes=bakes,
         bake_seconds=bake_seconds,
         changes=draft.changes,
         unchanged=draft.unchanged,

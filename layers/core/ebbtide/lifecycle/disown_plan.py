@@ -1,6 +1,6 @@
 """What a disown gives up: everything on the stack's record."""
 
-from ebbtide.lifecycle import turns
+from ebbtide.lifecycle import reviewed_plans, turns
 from ebbtide.lifecycle.notices import stack_notices
 from ebbtide.model._codes import Code
 from ebbtide.model.records import StackState
@@ -28,6 +28,7 @@ def begin_disown(run: Run, changes: list[Change]) -> None:
     going = (each.resource for each in changes if each.change == "delete")
     warnings = [Problem(code=Code.SCHEDULE_REMOVED, resource=each, evidence=evidence, remedy=remedy) for each in going]
     run.replace_warnings(stack_notices(run) + warnings)
+    reviewed_plans.settle(run, changes)
     change_list.record_planned(run, changes)
     if not run.options.dry_run:
         turns.mark_applied(run)

@@ -48,6 +48,7 @@ def store_result(run: Run) -> Result:
         outcome=ending,
         account=run.account.id,
         region=run.account.region,
+        plan_id=journal.plan_id if ending == Outcome.PLANNED else None,
         returns_to=journal.returns_to,
         started_at=_moment(run.record.started_at),
         finished_at=_moment(run.now),

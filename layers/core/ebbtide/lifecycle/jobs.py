@@ -7,6 +7,7 @@ from ebbtide.decisions import boundaries, live
 from ebbtide.decisions._tasks import JOB_SECONDS
 from ebbtide.decisions.intake.findings import listed, nearest
 from ebbtide.decisions.intake.references import check_task
+from ebbtide.lifecycle.baking import release_on_trial
 from ebbtide.lifecycle.released_tasks import pinned_launch, set_tasks
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
@@ -34,7 +35,11 @@ def plan(run: Run) -> None:
     journal = run.journal
     _check_not_late(run)
     release = next(reversed(run.state.releases), None)
-    request = run.store.documents.release(run.stack, release.run_id) if release else None
+    request = None
+    if on_trial := release_on_trial(run):
+        release, request = on_trial
+    elif release:
+        request = run.store.documents.release(run.stack, release.run_id)
     if release is None or request is None:
         _wait_for_a_deploy(run)
         raise _refusal(

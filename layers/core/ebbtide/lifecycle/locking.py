@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ebbtide.decisions.order import check_not_cancelled
 from ebbtide.decisions.pacing import queue_poll_seconds
+from ebbtide.lifecycle.baking import why_waiting
 from ebbtide.model._codes import Code
 from ebbtide.model.errors import Cancelled, Stop
 from ebbtide.model.records import RunRecord, StackHead
@@ -46,7 +47,7 @@ def take_lock(run: Run, queue: Queue) -> bool:
     if run.id in (run_ids[0], holder) and stacks.lock(run.stack, run.id, run.now):
         run.note_locked()
         return True
-    text = f"waiting for the run {holder or run_ids[0]}"
+    text = f"waiting for the run {holder or run_ids[0]}{why_waiting(run.head)}"
     if text not in [moment.text for moment in run.journal.timeline.moments[-1:]]:
         run.note(run.resource, text)
     return False
@@ -55,6 +56,8 @@ def take_lock(run: Run, queue: Queue) -> bool:
 def seconds_to_wait(run: Run, queue: Queue) -> int:
     if run.head.lock_free_at is not None and run.head.lock_free_at > run.now:
         return math.ceil(run.head.lock_free_at - run.now)
+    if run.head.is_baking:  # The end of that run wakes this one.
+        return max(60, queue_poll_seconds(run.now - run.record.started_at, run.steps))
     seconds = queue_poll_seconds(run.now - run.record.started_at, run.steps)
     ahead = [each for each in queue.run_ids[: queue.run_ids.index(run.id)] if each != run.head.lock_run_id]
     return max(seconds, min(10 * len(ahead), 30))  # Only the next in line need look often.

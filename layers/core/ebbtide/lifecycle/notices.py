@@ -12,7 +12,12 @@ def stack_notices(run: Run) -> list[Problem]:
     """Return warnings that the stack is frozen or unknown. They stop nothing."""
     head = run.head
     action = run.record.action
-    if head.frozen and run.options.dry_run and action not in _DESPITE_A_FREEZE:
+    if (
+        head.frozen
+        and run.options.dry_run
+        and action not in _DESPITE_A_FREEZE
+        and not run.request.options.override_freeze
+    ):
         remedy = f"Run `ebbtide unfreeze {run.stack}` first."
         return [Problem(code=Code.STACK_FROZEN, resource=run.resource, evidence="The stack is frozen.", remedy=remedy)]
     return [_unknown_stack(run)] if action != "deploy" and _is_unknown(run) else []

@@ -9,6 +9,7 @@ from ebbtide.decisions import _plan_notices as notices
 from ebbtide.decisions import live, ownership
 from ebbtide.decisions.intake.findings import listed, nearest
 from ebbtide.decisions.order import superseded
+from ebbtide.lifecycle import reviewed_plans
 from ebbtide.lifecycle.deadlines import plan_bake_seconds
 from ebbtide.model._codes import Code
 from ebbtide.model._ecs import Service
@@ -107,6 +108,7 @@ def _own_services(run: Run, names: Collection[str]) -> dict[str, Service]:
 
 
 def _report(run: Run, services: dict[str, Service], changes: list[Change], warnings: list[Problem]) -> None:
+    reviewed_plans.settle(run, changes)
     change_list.record_planned(run, changes)
     run.replace_warnings(warnings)
     for service in services.values():

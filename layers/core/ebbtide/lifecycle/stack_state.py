@@ -6,6 +6,7 @@ from ebbtide.decisions._resets import displaced_by
 from ebbtide.decisions._rollback_choice import left_changed
 from ebbtide.decisions.comparison import digest
 from ebbtide.decisions.live import family_of
+from ebbtide.lifecycle import protection
 from ebbtide.lifecycle.adoption import found_release_id, record_found_resources
 from ebbtide.lifecycle.claims import release_unused_claims
 from ebbtide.lifecycle.release_history import replace_releases
@@ -61,6 +62,7 @@ def _record_success(run: Run) -> None:
     record_found_resources(run)
     _add_release(run, Source(_planned_release(run), run.desired))
     run.state.attempt = None
+    protection.record_success(run)
     forget_unproven(run)
     set_borrowed(run, set(run.state.borrowed) & revisions_relied_on(run))
 
@@ -108,6 +110,7 @@ def _planned_release(run: Run) -> Release:
         origin_run_id=None if run.options.only else journal.returns_to,
         references={name: each.arn for name, each in journal.revisions.items() if each.arn and name not in of_services},
         jobs=journal.jobs,
+        replaced_images=journal.replaced_images,
     )
 
 

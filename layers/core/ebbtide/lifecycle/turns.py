@@ -2,27 +2,32 @@
 
 from ebbtide.decisions import order
 from ebbtide.decisions.order import superseded
-from ebbtide.lifecycle import released
+from ebbtide.lifecycle import alarms, protection, released
 from ebbtide.model._codes import Code
+from ebbtide.model.base import Json
 from ebbtide.model.errors import Cancelled
 from ebbtide.model.result import Problem
 from ebbtide.runtime.run import Run
 
 
 def check_turn(run: Run) -> None:
-    """Stop the run if a newer request has been applied, if its expiry has lapsed, or if the stack is frozen."""
+    """Stop the run if a newer request has been applied, its expiry has lapsed, or a freeze or protection forbids it."""
     if run.journal.expiry is not None:
         _check_expiry(run)
     if not run.options.dry_run:
         if run.journal.expiry is None and run.record.action != "restart":
             order.check_not_superseded(run.record, run.request, run.state)
-        order.check_not_frozen(run.record, run.head)
+        if not run.request.options.override_freeze:
+            order.check_not_frozen(run.record, run.head)
+    if run.record.action in ("teardown", "disown"):
+        protection.check_may_go(run)
 
 
 def mark_applied(run: Run) -> None:
     """Record the request as the stack's latest. It counts as that however the run ends."""
     is_given_up = run.record.action in ("teardown", "disown")
-    fields = {"applied_run_id": run.id, "cluster": run.journal.cluster, "is_given_up": is_given_up}
+    fields: Json = {"applied_run_id": run.id, "cluster": run.journal.cluster, "is_given_up": is_given_up}
+    fields["alarms"] = alarms.watched(run) or None
     fields["is_torn_down"] = run.record.action == "teardown"
     if not run.store.stacks.update(run.stack, run.id, **fields):
         evidence = "The execution ended while the run was planning."

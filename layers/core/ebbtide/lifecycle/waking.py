@@ -34,3 +34,9 @@ def wake_jobs(store: Store, stack: str) -> None:
     for run_id in open_jobs(store, stack):
         if token := store.sleepers.take_task_token(stack, run_id):
             workflows.wake(token)
+
+
+def wake_watchers(store: Store, alarm: str, now: float) -> None:
+    for stack in {each.stack for each in store.runs.open_runs() if each.stack and each.takes_lock}:
+        if alarm in store.stacks.head(stack).alarms:
+            wake_holder(store, stack, troubled_at=now)

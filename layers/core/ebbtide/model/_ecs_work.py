@@ -196,6 +196,8 @@ class OneOffTask(Document):
     name: str
     containers: list[str]
     """Those whose exit codes count."""
+    is_after: bool = False
+    """It runs once the services serve."""
     timeout_seconds: int | None = None
     arns: list[str] = []
     started_at: float | None = None

@@ -139,6 +139,12 @@ class _Intent(Document):
     removals: list[Removal] = []
     may_undo: bool = True
     """False once the run has done what it cannot take back, such as deleting the services that it prunes."""
+    alarms_since: float | None = None
+    """From when the run's alarms count. None if it watches none."""
+    baking_since: float | None = None
+    plan_id: str | None = None
+    replaced_images: dict[str, list[str]] = {}
+    """The `replaced_images` of this run's release."""
     has_turned_back: bool = False
     """The last look has sent the run back to its rollouts."""
     cancelled_runs: list[str] = []
@@ -190,6 +196,11 @@ class Journal(_Observations, _Course, _Intent, Record):
     def is_past_rollout(self) -> bool:
         """Whether the run has a plan, and has nothing left to do but tidy up."""
         return self.earlier_releases is not None and all(map(is_after_rollout, self.pending))
+
+    @property
+    def has_rolled_out(self) -> bool:
+        """Whether its services have been seen to serve, and its release is being tested, baked or tidied up after."""
+        return self.earlier_releases is not None and position(self.stage) >= position("afterTasks")
 
     @property
     def has_anything_to_undo(self) -> bool:

@@ -234,11 +234,23 @@ class Release(_Stored):
     """The ARN behind each name of a task definition that its one-off tasks use or watch."""
     jobs: dict[str, str] = {}
     """A digest of each task that no deploy runs."""
+    replaced_images: dict[str, list[str]] = {}
+    """By `FAMILY/CONTAINER`, the images that `images` requests have replaced since the last whole request."""
 
     @property
     def deployed_by(self) -> str:
         """Return the id of the run whose result says who sent this release, and when."""
         return self.origin_run_id or self.first_run_id or self.run_id
+
+
+class _ReviewedPlan(Record):
+    """What a dry run would have done, to compare a later run with."""
+
+    stack: str
+    digests: dict[str, str]
+    """Of each change, by resource, and of each part of the request."""
+    summaries: dict[str, str]
+    """Each change in words."""
 
 
 class Attempt(_Stored):
@@ -271,6 +283,7 @@ class StackState(Record):
     releases: list[Release] = []
     escaped: list[str] = []
     """Digests of services, or of whole releases, that a requested rollback has moved away from."""
+    is_protected: bool = False
     attempt: Attempt | None = None
     tasks_done: str | None = None
     """A digest of the one-off tasks that last succeeded."""

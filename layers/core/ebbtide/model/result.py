@@ -98,6 +98,8 @@ class Result(Document):
     """The sender as SQS names it: a user's unique id, or a role's and the name of its session."""
     account: str | None = None
     region: str | None = None
+    plan_id: str | None = None
+    """For a dry run: what to give as the option `plan`, so that only this is done."""
     returns_to: str | None = None
     """For a rollback: the run that first deployed the release that it returns to."""
     started_at: datetime

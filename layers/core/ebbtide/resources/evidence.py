@@ -1,5 +1,6 @@
 """Gathering what explains a failure: stopped tasks, their last log lines, and target health."""
 
+from collections.abc import Collection
 from contextlib import suppress
 
 from ebbtide.aws import ecs, neighbours
@@ -27,6 +28,7 @@ def with_evidence(
     service: Service | None = None,
     request: Json | None = None,
     targets_seen: list[str] | None = None,
+    reveal: Collection[str] = (),
 ) -> Problem:
     """Return the problem with whatever more can be learnt about it. A verdict never waits for that."""
     alike = [failure for failure in failures if failure.problem.code == problem.code]
@@ -37,7 +39,7 @@ def with_evidence(
     # The newest task's lines may not have reached CloudWatch yet.
     for failure in sorted(alike, key=lambda each: -each.at)[:2]:
         with suppress(AwsError, Pause):
-            if log := _last_log_lines(failure, request):
+            if log := _last_log_lines(failure, request, reveal):
                 lines += [f"Last log lines of {failure.container}:", *(f"  {line}" for line in log)]
                 break
     return problem.model_copy(update={"evidence": "\n".join(lines)})
@@ -55,7 +57,7 @@ def unhealthy_targets(service: Service) -> list[str]:
     return sorted({f"Target health: {health.get('Reason')}: {health.get('Description')}" for health in unhealthy})
 
 
-def _last_log_lines(failure: Failure, request: Json | None) -> list[str]:
+def _last_log_lines(failure: Failure, request: Json | None, reveal: Collection[str]) -> list[str]:
     if not (failure.task_arn and failure.task_definition and failure.container):
         return []
     definition = ecs.describe_task_definition(failure.task_definition) or {}
@@ -69,5 +71,5 @@ def _last_log_lines(failure: Failure, request: Json | None) -> list[str]:
     lines = neighbours.last_log_lines(options["awslogs-group"], stream, _LOG_LINES)
     # The lines are searched together, since a value may run over several.
     text = _BETWEEN_EVENTS.join(line[:_SEARCHED_LENGTH] for line in lines)
-    shown = Redactor(environment_values([definition, request])).hide_all(text)
+    shown = Redactor(environment_values([definition, request], reveal)).hide_all(text)
     return [line.rstrip()[:_LINE_LENGTH] for line in shown.split(_BETWEEN_EVENTS) if lines]

@@ -307,6 +307,6 @@ class Run:
     @cached_property
     def _redactor(self) -> Redactor:
         try:
-            return Redactor(environment_values(self.desired.to_wire()))
+            return Redactor(environment_values(self.desired.to_wire(), self.options.reveal))
         except LookupError:  # A request that was rejected as it arrived is not stored.
             return Redactor([])

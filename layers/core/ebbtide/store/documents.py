@@ -1,6 +1,8 @@
 """The bucket. Only `requests/`, `runs/` and `releases/` can hold environment values."""
 
+import hmac
 import json
+import secrets
 from contextlib import closing, suppress
 from typing import Literal, TypeVar
 
@@ -10,7 +12,7 @@ from ebbtide.aws.calls import call
 from ebbtide.model.base import Document, Json
 from ebbtide.model.errors import Gone, NameTaken, Pause
 from ebbtide.model.journal import Journal
-from ebbtide.model.records import StackState
+from ebbtide.model.records import StackState, _ReviewedPlan
 from ebbtide.model.request import Request
 from ebbtide.model.result import Result, Timeline
 
@@ -59,6 +61,21 @@ class Documents:
 
     def delete_release(self, stack: str, run_id: str) -> None:
         call("s3", "DeleteObject", Bucket=self.bucket, Key=f"releases/{stack}/{run_id}.json")
+
+    def plan(self, plan_id: str) -> _ReviewedPlan | None:
+        return self._get(f"runs/plans/{plan_id}.json", _ReviewedPlan)
+
+    def put_plan(self, plan: _ReviewedPlan) -> str:
+        """Store the plan, and return its id. That is keyed, so nobody can test a guess at a hidden value against it.
+
+        The key expires like the plans, which only changes later ids.
+        """
+        if (key := self.read("runs/plans/key")) is None:
+            self._put("runs/plans/key", key := secrets.token_bytes(32))
+        content = json.dumps([plan.stack, plan.digests], sort_keys=True).encode()
+        plan_id = hmac.digest(key, content, "sha256").hex()[:16]
+        self._put(f"runs/plans/{plan_id}.json", plan.model_dump_json().encode())
+        return plan_id
 
     def state(self, stack: str) -> StackState:
         return self._get(f"stacks/{stack}.json", StackState) or StackState()

@@ -26,7 +26,7 @@ def own_members() -> Mapping[str, Shape]:
     shapes = {
         "Text": {"type": "string"},
         "Texts": {"type": "list", "member": {"shape": "Text"}, "min": 1},
-        "When": {"type": "string", "enum": ["before", "teardown", "manual"]},
+        "When": {"type": "string", "enum": ["before", "after", "teardown", "manual"]},
         "Seconds": {"type": "integer", "min": 1, "max": 86400},
     }
     members = dict.fromkeys(("name", "container", "like", "schedule", "timeZone"), "Text")

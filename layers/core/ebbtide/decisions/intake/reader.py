@@ -56,9 +56,9 @@ OPTIONS_BY_ACTION: dict[str, tuple[str, ...]] = {
     "rollback": (*_ROLLOUT_OPTIONS, "only", "freeze", "to"),
     "teardown": ("dryRun", "timeoutSeconds", "evict", "releaseInstances", "skipTasks", "force", "plan"),
     "run": ("timeoutSeconds",),
-    "restart": ("dryRun", "timeoutSeconds", "only"),
-    "scale": ("dryRun", "timeoutSeconds"),
-    "disown": ("dryRun",),
+    "restart": ("dryRun", "timeoutSeconds", "only", "plan"),
+    "scale": ("dryRun", "timeoutSeconds", "plan"),
+    "disown": ("dryRun", "plan"),
 }
 _SECTIONS = ("cluster", "taskDefinitions", "services", "tasks", "logGroups", "capacityProviders")
 _SIGNS_OF_A_DEFINITION = {
@@ -90,7 +90,7 @@ def read_request(document: object, *, default_action: Action = "deploy") -> Requ
     given = _known(_a_request(document), Request, "", findings)
     readers: _Readers = {"version": _version, "action": _action, "stack": _stack, "requestedAt": _as_moment}
     readers |= {"requestId": as_text, "reason": as_text, "labels": as_labels}
-    fields = {"action": default_action} | _read_fields(given, readers, "", findings)
+    fields: Json = {"action": default_action} | _read_fields(given, readers, "", findings)
     if "stack" not in fields:
         findings.add(Code.MISSING_FIELD, "stack", "The request names no stack.", "Set stack, such as shop-staging.")
     action = fields["action"] if findings.is_whole("action") else None

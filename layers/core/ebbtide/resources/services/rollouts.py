@@ -76,7 +76,12 @@ def explained(run: Run, rollout: Rollout, service: Service | None, problems: lis
         return Failed(*problems)
     failures = list(rollout.failures.values())
     seen = rollout.unhealthy_targets
-    return Failed(*(with_evidence(problem, failures, service=service, targets_seen=seen) for problem in problems))
+    return Failed(
+        *(
+            with_evidence(problem, failures, service=service, targets_seen=seen, reveal=run.options.reveal)
+            for problem in problems
+        )
+    )
 
 
 def check_deadline(run: Run, unfinished: list[Rollout], services: dict[str, Service]) -> None:

@@ -123,10 +123,10 @@ def _reuse_or_register(run: Run, definition: Json, candidates: list[str]) -> Res
                 tags = FieldChange(field="tags", before=found.get("tags"), after=definition.get("tags"))
                 resolved.change = _change(family, "update", [tags])
             return resolved
-    if before and (differences := definition_differences(before, definition)):
+    if before and (differences := definition_differences(before, definition, run.options.reveal)):
         resolved.change = _change(family, "update", differences)
     else:
-        resolved.change = _change(family, "create", definition_differences({}, definition))
+        resolved.change = _change(family, "create", definition_differences({}, definition, run.options.reveal))
     return resolved
 
 

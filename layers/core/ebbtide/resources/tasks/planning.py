@@ -12,10 +12,12 @@ from ebbtide.resources.plan_draft import Draft
 from ebbtide.resources.task_definitions.resolving import Resolved
 
 
-def plan_tasks(draft: Draft, revisions: dict[str, Resolved]) -> tuple[list[OneOffTask], str | None]:
+def plan_tasks(
+    draft: Draft, revisions: dict[str, Resolved], *, is_unproven: bool
+) -> tuple[list[OneOffTask], str | None]:
     """Return the tasks to run, and a digest of all that a deploy runs. Plan them last: any change runs them."""
     run = draft.run
-    runnable = _launches(draft, revisions, "before")
+    runnable = _launches(draft, revisions, "before") + _launches(draft, revisions, "after")
     tasks_digest = digest([[launch, resolved.definition] for launch, resolved in runnable]) if runnable else None
     done = [run.state.tasks_done, *(release.tasks for release in run.state.releases[-1:])]
     is_due = run.record.action == "deploy" and (draft.changes or tasks_digest not in done)
@@ -23,7 +25,9 @@ def plan_tasks(draft: Draft, revisions: dict[str, Resolved]) -> tuple[list[OneOf
     is_owed = any(release.tasks is None for release in run.state.releases[-1:])  # It skipped them, or had none.
     tasks = []
     has_skipped = False
-    for launch, resolved in runnable if is_due else []:
+    for launch, resolved in runnable:
+        if not (is_due or (is_unproven and launch.get("when") == "after")):
+            continue
         if "ifChanged" in launch and changed.isdisjoint(launch["ifChanged"]) and not is_owed:
             continue
         if run.options.skip_tasks:

@@ -63,7 +63,7 @@ def advance(run: Run, task: OneOffTask) -> None:
 
 def record_all_done(run: Run) -> None:
     run.state.tasks_open = None
-    if run.journal.tasks:
+    if run.journal.tasks and all(task.done for task in run.journal.tasks):
         run.state.tasks_done = run.journal.tasks_digest
 
 
@@ -195,7 +195,7 @@ def _has_succeeded(run: Run, task: OneOffTask, entry: Json) -> bool:
         task.status = "STOPPED"
     if failures and (any(map(may_have_run, found)) or not may_repeat):
         task.never_ran = len(stopped) == len(task.arns) and not any(map(may_have_run, stopped))
-        raise Failed(with_evidence(failures[0].problem, failures, request=entry))
+        raise Failed(with_evidence(failures[0].problem, failures, request=entry, reveal=run.options.reveal))
     if len(stopped) == len(task.arns):
         if failures:
             _set_back(run, task, failures[0].problem)
@@ -230,7 +230,7 @@ def _timed_out(run: Run, task: OneOffTask, found: list[Task], entry: Json) -> Pr
         )
         for each in going[:1]
     ]
-    return with_evidence(problem, last_words, request=entry)
+    return with_evidence(problem, last_words, request=entry, reveal=run.options.reveal)
 
 
 def _unfinished(run: Run, task: OneOffTask, found: list[Task], status: str) -> Problem:

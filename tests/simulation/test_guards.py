@@ -1,0 +1,79 @@
+"""`protect`, `overrideFreeze` and a rollback's `to`."""
+
+from tests.driver import codes
+from tests.stacks import definition, service, stack, web_stack
+
+
+def two(web="v1", api="v1", **options):
+    definitions = [definition("web", web), definition("api", api)]
+    return stack(taskDefinitions=definitions, services=[service(), service("api")], options=options)
+
+
+def test_a_protected_stack_refuses_all_that_deletes_until_a_successful_deploy_lifts_it(sandbox):
+    sandbox.given(two())
+    assert sandbox.deploy(two(protect=True)).outcome == "SUCCEEDED"
+    sandbox.given(two("v2"))
+    sandbox.act("rollback")
+    sandbox.ecs.set_image("example/web:bad", "crash")
+    assert sandbox.deploy(two("bad", protect=False)).outcome == "ROLLED_BACK"
+    replaced = two(allowReplace=True)
+    replaced["services"][0]["launchType"] = "EC2"
+    since = len(sandbox.calls)
+
+    refused = [
+        sandbox.teardown(),
+        sandbox.act("disown"),
+        sandbox.deploy(replaced),
+        sandbox.deploy(two(expiresAfterSeconds=60)),
+        sandbox.deploy(web_stack(options={"prune": True})),
+        sandbox.deploy(web_stack(options={"prune": True, "protect": False})),
+    ]
+
+    assert [(each.outcome, "StackProtected" in codes(each.problems)) for each in refused] == [("REJECTED", True)] * 6
+    assert sandbox.ecs_writes(since) == []
+    sandbox.given(two(protect=False))
+    assert (sandbox.teardown().outcome, sandbox.ecs.active_clusters()) == ("SUCCEEDED", [])
+
+
+def test_protection_never_blocks_undoing_a_failed_run(sandbox):
+    sandbox.given(web_stack(options={"protect": True}))
+    sandbox.ecs.set_image("example/api:bad", "crash")
+
+    assert not sandbox.deploy(two(api="bad")).outcome.is_green
+    assert (sandbox.service("api") or {}).get("status") != "ACTIVE"
+    assert sandbox.deploy(two(api="bad", onFailure="leave")).outcome == "FAILED"
+    assert sandbox.act("rollback", prune=True).outcome == "SUCCEEDED"
+    assert (sandbox.service("api") or {}).get("status") != "ACTIVE"
+
+
+def test_a_plan_warns_of_a_first_expiry(sandbox):
+    sandbox.given(web_stack())
+    expiring = web_stack(options={"expiresAfterSeconds": 3600})
+
+    assert [codes(sandbox.deploy(expiring).warnings) for _ in range(2)] == [["ExpiryAdded"], []]
+
+
+def test_one_deploy_with_a_reason_passes_a_freeze_which_stays(sandbox):
+    sandbox.given(web_stack())
+    sandbox.act("freeze")
+    urgent = web_stack("v2", options={"overrideFreeze": True})
+
+    assert codes(sandbox.deploy(urgent).problems) == ["MissingField"]
+    sandbox.given(urgent | {"reason": "The fix"})
+
+    images = sandbox.deploy({"stack": "shop", "images": {"web/app": "example/web:v3"}})
+    assert (codes(images.problems), sandbox.images()) == (["StackFrozen"], {"example/web:v2"})
+
+
+def test_to_returns_to_any_kept_release_also_for_one_service(sandbox):
+    first, second, third = (sandbox.given(two(tag, tag)).run_id for tag in ("v1", "v2", "v3"))
+
+    def after(**options):
+        assert sandbox.act("rollback", **options).outcome == "SUCCEEDED"
+        return [image[-2:] for name in ("web", "api") for image in sandbox.images(name)]
+
+    assert after(to=first) == ["v1", "v1"]
+    assert after(to=third) == ["v3", "v3"]
+    assert after(to=second, only=["api"]) == ["v3", "v2"]
+    assert after(to=first) == after(to=first) == ["v1", "v1"]
+    assert codes(sandbox.act("rollback", to="nothing").problems) == ["NoRelease"]
