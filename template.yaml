@@ -795,8 +795,9 @@ Resources:
               Action: [s3:PutObject]
               Resource: !Sub ${Bucket.Arn}/releases/*
             - Effect: Allow
+              # pinImages reads other Regions too, and other accounts' repositories whose own policy allows it.
               Action: [ecr:DescribeImages]
-              Resource: !Sub arn:${AWS::Partition}:ecr:${AWS::Region}:${AWS::AccountId}:repository/*
+              Resource: !Sub arn:${AWS::Partition}:ecr:*:*:repository/*
             - Effect: Allow
               Action: [iam:GetRole]
               Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*

@@ -222,7 +222,13 @@ def test_every_command_that_reaches_aws_uses_the_profile_and_region(
 ):
     monkeypatch.setattr("shutil.which", lambda program: program)  # `exec` looks for its plugin first.
     signers = cloudformation_refuses("AccessDenied", "No")
-    arguments = {"plan": [web_file()], "deploy": [web_file()], "import": ["--cluster", "shop"], "doctor": []}
+    arguments = {
+        "promote": ["staging", "shop"],
+        "plan": [web_file()],
+        "deploy": [web_file()],
+        "import": ["--cluster", "shop"],
+        "doctor": [],
+    }
     arguments |= {"exec": ["shop", "web"], "run": ["shop", "report"], "scale": ["shop", "web=1"]}
 
     ebbtide(name, *arguments.get(name, ["shop"]), "--profile", "prod", "--region", "us-west-2", exits=1)

@@ -130,13 +130,13 @@ def test_failures_reach_the_topic_and_successes_do_not(sandbox):
     ]
 
 
-def test_the_workflow_passes_actionlint():
+def test_the_workflows_pass_actionlint():
     actionlint = shutil.which("actionlint")
     if actionlint is None and not os.environ.get("CI"):
         pytest.skip("actionlint is not on the PATH")
     assert actionlint, "CI must have actionlint on the PATH"
 
-    linted = subprocess.run([actionlint, WORKFLOW], capture_output=True, text=True)
+    linted = subprocess.run([actionlint, *RECIPES.glob("*.yml")], capture_output=True, text=True)
 
     assert linted.returncode == 0, linted.stdout + linted.stderr
 

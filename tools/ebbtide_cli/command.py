@@ -82,7 +82,7 @@ def _usage_result(ctx: click.Context, error: click.UsageError) -> Result:
 def _local_result(ctx: click.Context, stop: Stop) -> Result:
     """For a request that never left this machine, and so has no run."""
     stack = ctx.params.get("stack")
-    action = "deploy" if ctx.info_name in ("plan", "validate") else str(ctx.info_name)
+    action = "deploy" if ctx.info_name in ("plan", "validate", "promote") else str(ctx.info_name)
     if isinstance(stop, InvalidRequest):
         stack = stack or stop.stack
         action = stop.action or action

@@ -20,7 +20,7 @@ _images = click.option(
     "images",
     multiple=True,
     metavar="FAMILY/CONTAINER=IMAGE",
-    help="With --stack and no FILE: the stack's current request, with this image. Repeatable.",
+    help="With --stack and no FILE: the stack's current request, with this image. FAMILY may be a service. Repeatable.",
 )
 
 

@@ -17,6 +17,7 @@ from ebbtide_cli import (
     shell,
     status,
 )
+from ebbtide_cli._promoting import promote
 from ebbtide_cli._releases import releases
 from ebbtide_cli._streams import forgiving_streams
 
@@ -38,6 +39,7 @@ class _Commands(click.Group):
         deploying.validate,
         deploying.plan,
         deploying.deploy,
+        promote,
         operating.teardown,
         operating.rollback,
         _on_call.restart,

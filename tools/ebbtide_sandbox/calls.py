@@ -20,6 +20,8 @@ class Call:
     operation: str
     params: Json
     error: str | None = None
+    region: str = REGION
+    """Only ECR tells Regions apart."""
 
 
 class AwsFault(Exception):

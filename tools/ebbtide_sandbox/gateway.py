@@ -24,6 +24,7 @@ class Gateway:
         self.before: list[Interceptor] = []
         self.after: list[Interceptor] = []
         self.services: dict[str, JsonService] = {}  # These go before moto, which gets what they answer with None.
+        self.regional: dict[str, Callable[[Call], Json | None]] = {}  # Likewise, and before those.
         self.after_moto: dict[str, Callable[[], None]] = {}
         self._scheduler = scheduler
         self._authorizer = authorizer
@@ -48,6 +49,7 @@ class Gateway:
         container = activity.surroundings
         principal = container.principal if isinstance(container, Container) else self._authorizer.client
         call = Call(self._scheduler.now, principal.name, request.service, request.operation, request.params)
+        call.region = request.region
         if activity.in_interceptor:
             principal = Principal(principal.name)
 
@@ -79,6 +81,8 @@ class Gateway:
     def _answer(self, principal: Principal, call: Call, request: Request) -> Reply:
         try:
             self._authorizer.authorize(principal, call)
+            if (regional := self.regional.get(request.service)) and (answer := regional(call)) is not None:
+                return json_reply(answer)
             # CloudWatch speaks three protocols. moto answers the two that boto3 does not use.
             modelled = request.service != "cloudwatch" or request.protocol == "json"
             if modelled and (service := self.services.get(request.service)):

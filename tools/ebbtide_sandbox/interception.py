@@ -65,7 +65,7 @@ def _hook_botocore() -> None:
 
     @forever.around(Endpoint, "_do_get_response")
     def note_operation(original: Any, endpoint: Any, request: Any, operation_model: Any, context: Any) -> Any:
-        request.sandbox_call = operation_model, context.get("sandbox_params", {})
+        request.sandbox_call = operation_model, context.get("sandbox_params", {}), context.get("client_region")
         return original(endpoint, request, operation_model, context)
 
     @forever.around(Endpoint, "_send")
@@ -83,7 +83,7 @@ def _hook_botocore() -> None:
         return AWSResponse(request.url, reply.status, reply.headers, raw)
 
 
-def _describe(request: Any, operation: Any, params: dict[str, Any]) -> Request:
+def _describe(request: Any, operation: Any, params: dict[str, Any], region: str | None) -> Request:
     service = operation.service_model
     headers = {name: value.decode() if isinstance(value, bytes) else value for name, value in request.headers.items()}
     body = request.body or b""
@@ -105,4 +105,5 @@ def _describe(request: Any, operation: Any, params: dict[str, Any]) -> Request:
         path=path,
         headers=headers,
         body=body,
+        region=region or REGION,
     )

@@ -14,6 +14,7 @@ from ebbtide_sandbox._alarms.api import Alarms, alarm_needs
 from ebbtide_sandbox._alarms.states import States
 from ebbtide_sandbox._balancers.api import Balancers
 from ebbtide_sandbox._log_groups import LogGroups
+from ebbtide_sandbox._registry import Registry, registry_needs
 from ebbtide_sandbox._schedules.api import Schedules
 from ebbtide_sandbox.calls import CLIENT, Json, SandboxError
 from ebbtide_sandbox.deliveries import Deliveries
@@ -120,6 +121,9 @@ class Sandbox:
         gateway = self.gateway = Gateway(scheduler, authorizer, self.scenario)
         gateway.services = {"ecs": world.call, "stepfunctions": executions.call, "events": bus.call}
         gateway.services["ecr"] = neighbours.answer_for_ecr
+        self.registry = Registry(world.ecs)
+        gateway.regional["ecr"] = self.registry.call
+        authorizer.needs["ecr"] = registry_needs
         self.scaling = world.scaling
         gateway.services["application-autoscaling"] = world.scaling.call
         authorizer.needs["application-autoscaling"] = functools.partial(scaling_needs, world.scaling_account)

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from xml.sax.saxutils import escape
 
-from ebbtide_sandbox.calls import AwsFault, Json
+from ebbtide_sandbox.calls import REGION, AwsFault, Json
 
 _XML_CODE = re.compile(rb"<Code>([^<]+)</Code>")
 
@@ -21,6 +21,7 @@ class Request:
     path: str  # With the query. For S3 it starts with the bucket.
     headers: dict[str, str]
     body: bytes
+    region: str = REGION
 
 
 @dataclass

@@ -117,6 +117,10 @@ class Ecs(Api):
         self.scenario.images[image] = rule
         self._account.pushes[image] += 1
 
+    def digest_of(self, image: str) -> str:
+        """The digest that a pull of the image would get now."""
+        return images._pull(self._account, image).digest
+
     def degrade(self, service: str, behaviour: Behaviour, times: int | None = None, **more: object) -> None:
         """Make a running service go bad (or, with "healthy", recover) without a deployment.
 

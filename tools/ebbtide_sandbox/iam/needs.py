@@ -46,7 +46,6 @@ _RESOURCES = {
     "sqs": {"QueueName": "{}"},
     "sns": {"TopicArn": "{}"},
     "lambda": {"FunctionName": "function:{}"},
-    "ecr": {"repositoryName": "repository/{}", "repositoryNames": "repository/{}"},
     "iam": {"RoleName": "role/{}"},
     "secretsmanager": {"SecretId": "secret:{}-AbCdEf"},
     "ssm": {"Name": "parameter/{}", "Names": "parameter/{}"},

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -111,9 +111,9 @@ _PASSING_MESSAGE = re.compile(
 
 
 @cache
-def client(service: str, attempts: int = 3) -> Any:
+def client(service: str, attempts: int = 3, region: str | None = None) -> Any:
     """Return a client of boto3's default session. `call` uses it unless another session is in use."""
-    return make_client(boto3.client, service, attempts)
+    return make_client(partial(boto3.client, region_name=region), service, attempts)
 
 
 def call(service: str, operation: str, /, **params: Any) -> Json:
@@ -124,6 +124,15 @@ def call(service: str, operation: str, /, **params: Any) -> Json:
     attempts = 1 if is_unsafe_to_repeat else 3
     clients = current_clients.get()
     made = clients.get(service, attempts) if clients else client(service, attempts)
+    return _send(made, operation, params)
+
+
+def _call_in(region: str, service: str, operation: str, /, **params: Any) -> Json:
+    """Make one read in any Region, through boto3's default session."""
+    return _send(client(service, region=region), operation, params)
+
+
+def _send(made: Any, operation: str, params: Json) -> Json:
     method = getattr(made, xform_name(operation))
     try:
         reply: Json = method(**params)

@@ -5,13 +5,13 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import boto3
 
 from ebbtide.aws._clients import SessionClients
-from ebbtide.client import _doctor, _exec, _following, _importing, _requests, _status
+from ebbtide.client import _doctor, _exec, _following, _importing, _promotion, _requests, _status
 from ebbtide.client._doctor import Check, DoctorReport
 from ebbtide.client._errors import ConfigurationError, OperationError, OutcomeUnknown, plain_errors, refusal
 from ebbtide.client._exec import ExecSession
@@ -94,10 +94,35 @@ class Client:
         on_progress: _OnProgress = None,
         **options: Any,
     ) -> Result:
-        """Deploy the stack's current request with other images, each under its `FAMILY/CONTAINER`."""
+        """Deploy the stack's current request with other images, under `FAMILY/CONTAINER` or `SERVICE/CONTAINER`."""
         if not images:
             raise refusal(Code.MISSING_FIELD, "images", "No image is given.", "Write it as {FAMILY/CONTAINER: IMAGE}.")
         return self._act("deploy", stack, options, on_run, on_progress, images=dict(images))
+
+    def promote(
+        self,
+        source: str,
+        stack: str,
+        *,
+        source_client: "Client | None" = None,
+        soak: timedelta = timedelta(),
+        release: str | None = None,
+        without: Sequence[str] = (),
+        on_run: _OnRun = None,
+        on_progress: _OnProgress = None,
+        **options: Any,
+    ) -> Result:
+        """Deploy the digests of the release of `source` to the same services, tasks and containers of `stack`.
+
+        `source_client` reaches a source in another installation. An unproven source raises InvalidRequest.
+        """
+        _check_name(source)
+        _check_name(stack)
+        origin = source_client or self
+        with origin._session():
+            found = _promotion.read(origin._target(), source, soak, release, without)
+        options["labels"] = found.labels | (options.get("labels") or {})
+        return self.deploy_images(stack, found.images, on_run=on_run, on_progress=on_progress, **options)
 
     def teardown(self, stack: str, *, on_run: _OnRun = None, on_progress: _OnProgress = None, **options: Any) -> Result:
         """Remove everything that the stack owns, without asking. `dry_run=True` shows what would go."""

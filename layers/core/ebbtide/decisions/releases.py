@@ -3,8 +3,8 @@
 import copy
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 
+from ebbtide.decisions._image_keys import by_family
 from ebbtide.decisions._mixed_releases import Source, mixed, pinned
 from ebbtide.decisions._rollback_choice import (
     FOUND,
@@ -144,22 +144,12 @@ def _rewind(
 def _with_images(request: Request, current: Request, releases: list[Release]) -> Target:
     definitions = copy.deepcopy(current.task_definitions)
     containers = {f"{td['family']}/{each['name']}": each for td in definitions for each in td["containerDefinitions"]}
-    problems = []
-    for key, image in request.images.items():
-        if key in containers:
-            containers[key]["image"] = image
-            continue
-        nearest = ", ".join(get_close_matches(key, containers, n=5, cutoff=0)) or "none"
-        evidence = f"The stack's current request defines no container {key}."
-        remedy = f"Name one as FAMILY/CONTAINER. The nearest are: {nearest}."
-        problems.append(
-            Problem(code=Code.UNKNOWN_CONTAINER, resource=f"images.{key}", evidence=evidence, remedy=remedy)
-        )
-    if problems:
-        raise Rejected(*problems)
-    # A service that was rolled back alone may be held at a revision. A new image of its family is meant for it too.
     top = releases[-1]
-    families = {key.partition("/")[0] for key in request.images}
+    images = by_family(request.images, current, top.rewound)
+    for key, image in images.items():
+        containers[key]["image"] = image
+    # A service that was rolled back alone may be held at a revision. A new image of its family is meant for it too.
+    families = {key.partition("/")[0] for key in images}
     freed = {name: family_of(arn) for name, arn in top.revisions.items() if name in top.rewound}
     freed = {name: family for name, family in freed.items() if family in families}
     services = [

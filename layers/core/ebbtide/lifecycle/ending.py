@@ -12,6 +12,7 @@ from ebbtide.lifecycle import jobs
 from ebbtide.lifecycle.announcements import announce
 from ebbtide.lifecycle.open_deploys import cancellations
 from ebbtide.lifecycle.stack_state import record_outcome
+from ebbtide.lifecycle.task_images import note_task_images
 from ebbtide.lifecycle.waking import wake_runs
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
@@ -151,6 +152,7 @@ def conclude(run: Run, status: Status) -> Result:
         journal.drop_pending()
     if run.holds_lock:
         record_outcome(run)
+        note_task_images(run)
     run.save()
     for run_id in journal.dropped_releases:
         run.store.documents.delete_release(run.stack, run_id)

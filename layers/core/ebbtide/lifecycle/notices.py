@@ -2,6 +2,7 @@
 
 from difflib import get_close_matches
 
+from ebbtide.decisions import _image_notices
 from ebbtide.decisions.order import _DESPITE_A_FREEZE
 from ebbtide.model._codes import Code
 from ebbtide.model.result import Outcome, Problem
@@ -9,7 +10,16 @@ from ebbtide.runtime.run import Run
 
 
 def stack_notices(run: Run) -> list[Problem]:
-    """Return warnings that the stack is frozen or unknown. They stop nothing."""
+    """Return warnings that the stack is frozen or unknown, or keeps some of its images. They stop nothing."""
+    return _of_standing(run) + (_of_images(run) if run.record.action == "deploy" else [])
+
+
+def _of_images(run: Run) -> list[Problem]:
+    unpinned = _image_notices.unpinned(run.desired) if run.options.pin_images else ()
+    return [*unpinned, *_image_notices.of_promotion(run.request.images, run.desired, run.account.id)]
+
+
+def _of_standing(run: Run) -> list[Problem]:
     head = run.head
     action = run.record.action
     if (

@@ -4,7 +4,7 @@ from functools import partial
 
 from ebbtide.decisions import boundaries, releases
 from ebbtide.decisions.releases import Target
-from ebbtide.lifecycle import open_deploys
+from ebbtide.lifecycle import open_deploys, pinning, turns
 from ebbtide.lifecycle.release_history import load_request, migrate_releases
 from ebbtide.model._codes import Code
 from ebbtide.model.errors import Rejected
@@ -37,11 +37,14 @@ def choose_target(run: Run) -> tuple[Target, set[str]]:
 def set_target(run: Run, target: Target) -> None:
     """Give the run the target's request, options and cluster. Refuse a cluster that the stack cannot use."""
     journal = run.journal
+    journal.options = releases.options_for(run.request, target)
+    turns.check_images_turn(run, target.request)
+    if run.record.action == "deploy" and run.options.pin_images:  # A rollback returns to the bytes of its release.
+        target.request = pinning.with_digests(run, target.request)
     if target.request is not run.request:
         run.store.documents.put_request(run.id, target.request, "desired")
         journal.is_expanded = True
     run.aim_at(target.request)
-    journal.options = releases.options_for(run.request, target)
     journal.cluster = target.request.cluster_name
     run.set_deadline()
     if problems := boundaries.cluster_problems(run.cluster, run.settings.cluster_patterns):

@@ -1,11 +1,13 @@
 """A request's place in the order of its stack's requests: whether it may still be applied, and noting that it is."""
 
 from ebbtide.decisions import order
+from ebbtide.decisions._image_keys import by_family
 from ebbtide.decisions.order import superseded
 from ebbtide.lifecycle import alarms, protection, released
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Cancelled
+from ebbtide.model.request import Request
 from ebbtide.model.result import Problem
 from ebbtide.runtime.run import Run
 
@@ -21,6 +23,16 @@ def check_turn(run: Run) -> None:
             order.check_not_frozen(run.record, run.head)
     if run.record.action in ("teardown", "disown"):
         protection.check_may_go(run)
+
+
+def check_images_turn(run: Run, stack: Request) -> None:
+    """Keys can name one container in several ways, so their order is known only once the whole stack is."""
+    if run.request.images and not run.options.dry_run:
+        order.check_not_superseded(run.record, _keyed_by_family(run, stack), run.state)
+
+
+def _keyed_by_family(run: Run, stack: Request) -> Request:
+    return run.request.model_copy(update={"images": by_family(run.request.images, stack)})
 
 
 def mark_applied(run: Run) -> None:
@@ -39,7 +51,8 @@ def mark_applied(run: Run) -> None:
         run.state.teardown_started = {}
         run.state.teardown_done = []
     if run.journal.expiry is None:  # An expiry must not supersede a deploy that is still on its way.
-        order.note_applied(run.record, run.request, run.state)
+        request = _keyed_by_family(run, run.desired) if run.request.images else run.request
+        order.note_applied(run.record, request, run.state)
 
 
 def _check_expiry(run: Run) -> None:

@@ -207,6 +207,12 @@ class _OwnedResource(_Stored):
     """For one that was kept: tells it from a later one of the same name."""
 
 
+class _TaskImages(_Stored):
+    revision: str
+    images: dict[str, str]
+    """By container."""
+
+
 class Release(_Stored):
     """A request that was verified to serve. The request itself is a document of its own."""
 
@@ -236,6 +242,8 @@ class Release(_Stored):
     """A digest of each task that no deploy runs."""
     replaced_images: dict[str, list[str]] = {}
     """By `FAMILY/CONTAINER`, the images that `images` requests have replaced since the last whole request."""
+    task_images: dict[str, _TaskImages] | None = None
+    """By one-off task. None if they are not known."""
 
     @property
     def deployed_by(self) -> str:

@@ -244,7 +244,7 @@ def _read_images(value: object, findings: Findings) -> dict[str, str]:
     given = {str(key): None if is_null(image) else image for key, image in value.items()}
     images: dict[str, str] = _read_fields(given, dict.fromkeys(given, as_text), "images", findings)
     for key, image in images.items():
-        if not re.fullmatch(f"{names.NAME}/{names.NAME}", key):
+        if not re.fullmatch(f"((service|task)/)?{names.NAME}/{names.NAME}", key):
             findings.add(Code.INVALID_NAME, child("images", key), f"{shown(key)} does not name a container.", form)
         names.check_image(image, child("images", key), findings)
     return images

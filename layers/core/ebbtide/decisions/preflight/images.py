@@ -13,9 +13,13 @@ _ECR_IMAGE = (
 _CACHE_RULES = Subject(Kind.CACHE_RULES)
 
 
+def _in_ecr(image: str) -> re.Match[str] | None:
+    return re.fullmatch(_ECR_IMAGE, image)
+
+
 def references(workload: Workload, account: Account) -> Iterator[Reference]:
     for container in workload.definition.get("containerDefinitions", []):
-        if image := re.fullmatch(_ECR_IMAGE, container.get("image", "")):
+        if image := _in_ecr(container.get("image", "")):
             # A pull goes by the digest, and ignores a tag beside it.
             version = f"@{image['digest']}" if image["digest"] else f":{image['tag'] or 'latest'}"
             yield Reference(
@@ -26,7 +30,7 @@ def references(workload: Workload, account: Account) -> Iterator[Reference]:
 
 
 def is_in_regional_ecr(image: str, account: Account) -> bool:
-    match = re.fullmatch(_ECR_IMAGE, image)
+    match = _in_ecr(image)
     return match is not None and match["region"] == account.region
 
 
