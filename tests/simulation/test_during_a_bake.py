@@ -2,6 +2,7 @@
 
 import pytest
 
+from ebbtide_sandbox import Kill
 from tests.driver import Driver, codes
 from tests.stacks import definition, like, service, stack, web_stack
 
@@ -110,3 +111,32 @@ def test_images_inherit_the_bake_and_a_rollback_ignores_it(sandbox):
     assert (back.outcome, seconds(back) < 60, sandbox.images()) == ("SUCCEEDED", True, {"example/web:v2"})
     assert codes(sandbox.deploy(images).problems) == ["AlarmAlreadyFiring"]
     assert codes(sandbox.deploy(shop("v4", alarms=["erors"])).problems) == ["AlarmNotFound"]
+
+
+@pytest.mark.parametrize(
+    ("times", "bake", "lifetime", "outcome"), [(None, 1200, 1000, "ROLLED_BACK"), (1, 300, 280, "SUCCEEDED")]
+)
+def test_a_short_deadline_changes_no_verdict(sandbox, times, bake, lifetime, outcome):
+    sandbox.ecs.set_image("example/web:v2", "crash", times, after_seconds=lifetime)
+
+    assert sandbox.result(baking(sandbox, bakeSeconds=bake, timeoutSeconds=120)).outcome == outcome
+
+
+def test_a_reviewed_rollback_undoes_the_release(sandbox):
+    baking(sandbox)
+
+    result = sandbox.act("rollback", plan=sandbox.act("rollback", dryRun=True).plan_id)
+
+    assert (result.outcome, sandbox.images()) == ("SUCCEEDED", {"example/web:v1"})
+
+
+def test_a_continue_that_dies_after_its_work_says_that_it_was_done(sandbox):
+    arn = baking(sandbox)
+
+    def die(call):
+        if (call.caller, call.operation) == ("ControlStack", "SendTaskSuccess"):
+            raise Kill
+
+    sandbox.intercept(after=die)
+
+    assert (sandbox.act("continue").outcome, seconds(sandbox.result(arn)) < 120) == ("SUCCEEDED", True)

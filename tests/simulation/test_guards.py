@@ -1,7 +1,7 @@
-"""`protect`, `overrideFreeze` and a rollback's `to`."""
+"""`protect`, `plan`, `overrideFreeze` and a rollback's `to`."""
 
 from tests.driver import codes
-from tests.stacks import definition, service, stack, web_stack
+from tests.stacks import definition, service, stack, task, web_stack
 
 
 def two(web="v1", api="v1", **options):
@@ -77,3 +77,14 @@ def test_to_returns_to_any_kept_release_also_for_one_service(sandbox):
     assert after(to=second, only=["api"]) == ["v3", "v2"]
     assert after(to=first) == after(to=first) == ["v1", "v1"]
     assert codes(sandbox.act("rollback", to="nothing").problems) == ["NoRelease"]
+
+
+def test_a_plan_covers_the_revision_of_a_task_that_the_request_only_names(sandbox):
+    ecs = sandbox.client("ecs")
+    ecs.register_task_definition(**definition("migrate"))
+    plan_id = sandbox.deploy(web_stack(options={"dryRun": True}) | {"tasks": [task()]}).plan_id
+    ecs.register_task_definition(**definition("migrate", "other"))
+
+    result = sandbox.deploy(web_stack(options={"plan": plan_id}) | {"tasks": [task()]})
+
+    assert (codes(result.problems), sandbox.started()) == (["PlanChanged"], [])

@@ -93,3 +93,15 @@ def test_a_service_that_was_rolled_back_alone_takes_a_new_image_by_its_name(sand
 
 def iso(seconds):
     return datetime.fromtimestamp(seconds, UTC).isoformat()
+
+
+def test_an_images_request_pins_only_what_it_names(sandbox):
+    definitions = [definition(name, container={"image": f"{ECR}/{name}:prod"}) for name in ("web", "api")]
+    for name in ("web", "api"):
+        sandbox.registry.push(f"{ECR}/{name}:prod")
+    sandbox.given(stack(taskDefinitions=definitions, services=[service(), service("api")]))
+    fixed = sandbox.registry.push(f"{ECR}/web:fix")
+
+    sandbox.given({"stack": "shop", "images": {"web/app": f"{ECR}/web:fix"}, "options": {"pinImages": True}})
+
+    assert (sandbox.images(), sandbox.images("api")) == ({fixed}, {f"{ECR}/api:prod"})

@@ -84,3 +84,20 @@ def test_the_source_is_read_where_its_own_flags_say(sandbox, staged):
 
     regions = {call.operation: call.region for call in sandbox.calls[before:] if call.caller == "client"}
     assert (regions["DescribeServices"], regions["SendMessage"]) == ("eu-west-1", "us-east-1")
+
+
+def test_neither_a_source_without_tasks_nor_its_time_without_them_counts(sandbox, staged):
+    sandbox.given({"action": "scale", "stack": "staging", "counts": {"web": 0}})
+    sandbox.advance(700)
+    assert "runs no tasks" in refusal()
+
+    sandbox.given({"action": "scale", "stack": "staging", "counts": {"web": 1}})
+
+    assert "has served for 0:00" in refusal("--soak", "10m")
+
+
+def test_a_migration_that_the_source_skipped_is_not_promoted(sandbox, staged):
+    sandbox.registry.push(f"{ECR}/web:v3")
+    sandbox.given(shop("staging", f"{ECR}/web:v3", pinImages=True, skipTasks=True))
+
+    assert "skipTasks" in refusal()

@@ -23,10 +23,10 @@ def describe_alarms(names: list[str]) -> dict[str, Json]:
 
 
 def state_changes(name: str, since: float) -> list[Json]:
-    """Return each change since then, with its `oldState` and `newState`."""
+    """Return each change since then, with its `Timestamp`, `oldState` and `newState`."""
     query = {"AlarmName": name, "AlarmTypes": _TYPES, "HistoryItemType": "StateUpdate"}
     start = datetime.fromtimestamp(since, UTC)
     items = pages(
         "cloudwatch", "DescribeAlarmHistory", "AlarmHistoryItems", token="NextToken", StartDate=start, **query
     )
-    return [json.loads(each["HistoryData"]) for each in items]
+    return [json.loads(each["HistoryData"]) | {"Timestamp": each["Timestamp"]} for each in items]

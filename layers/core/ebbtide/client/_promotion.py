@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import takewhile
 
 from ebbtide.aws import ecs
 from ebbtide.client import _status
@@ -43,14 +44,17 @@ def read(source: Installation, stack: str, soak: timedelta, run_id: str | None, 
     if run_id not in (None, release.run_id, release.first_run_id, release.deployed_by):
         evidence = f"Its release is that of the run {release.deployed_by}, not of {run_id}."
         raise InvalidRequest(_not_ready(f"stack/{stack}", evidence, "Promote that one, or roll the source back."))
-    if problems := [*_unhealthy(status, release)] or [*_too_young(source, head, status, release, soak)]:
+    if release.has_skipped_tasks:
+        evidence = "Its release was deployed with skipTasks, so its tasks have passed nothing."
+        raise InvalidRequest(_not_ready(f"stack/{stack}", evidence, "Deploy it again without that."))
+    if problems := [*_unhealthy(status, release, without)] or [*_too_young(source, head, status, release, soak)]:
         raise InvalidRequest(*problems)
     images = _by_digest(stack, _without(_containers(source, stack, state), without))
     labels = {key: text for key, text in status.release.labels.items() if key == "commit"}
     return Promotion(images, labels | {"promotedFrom": f"{stack} {release.deployed_by}"})
 
 
-def _unhealthy(status: StackStatus, release: Release) -> Iterator[Problem]:
+def _unhealthy(status: StackStatus, release: Release, without: Collection[str]) -> Iterator[Problem]:
     services = {each.service: each for each in status.services}
     remedy = f"See `ebbtide status {status.stack}`, and promote once its release serves well."
     for name in release.services:
@@ -58,6 +62,9 @@ def _unhealthy(status: StackStatus, release: Release) -> Iterator[Problem]:
         if found is None or found.health != "healthy":
             evidence = f"In {status.stack} it is {found.health if found else 'missing'}."
             yield _not_ready(f"service/{name}", evidence, remedy)
+        elif not found.running and name not in without:
+            evidence = f"In {status.stack} it runs no tasks, so nothing shows that it works."
+            yield _not_ready(f"service/{name}", evidence, f"Scale it up, or promote with `--without {name}`.")
         elif found.task_definition != release.revisions.get(name, found.task_definition):
             evidence = f"In {status.stack} it runs {live.short_name(found.task_definition or '')}, not its release."
             yield _not_ready(f"service/{name}", evidence, remedy)
@@ -74,10 +81,20 @@ def _too_young(
         starts.append(head.baking_since)
     elif record:
         starts.append(record.finished_at or time.time())
+    starts += _scaled_up_from_zero(source, head.stack, time.time() - soak.total_seconds())
     served = timedelta(seconds=max(0, int(time.time() - max(starts, default=0))))
     if served < soak:
         evidence = f"Its release has served for {served}, and must for {soak}."
         yield _not_ready(f"stack/{head.stack}", evidence, f"Promote it in {soak - served}.")
+
+
+def _scaled_up_from_zero(source: Installation, stack: str, since: float) -> Iterator[float]:
+    for record in takewhile(lambda each: each.started_at >= since, source.store.runs.history(stack)):
+        is_scale = record.action == "scale" and not record.is_dry_run
+        result = source.store.documents.result(record.run_id) if is_scale else None
+        details = (detail for change in (result.changes if result else []) for detail in change.details)
+        if any(each.field == "desiredCount" and each.before == 0 for each in details):
+            yield record.started_at
 
 
 def _containers(source: Installation, stack: str, state: StackState) -> dict[str, _Container]:

@@ -63,7 +63,8 @@ def _has_stayed_quiet(run: Run, name: str, alarm: Json, since: float) -> bool:
     for state in (each.get(side, {}) for each in changes for side in ("newState", "oldState")):
         if state.get("stateValue") == "ALARM":
             raise Failed(_fired(name, f"It has cleared since. {state.get('stateReason', '')}"))
-    return bool(changes) or run.now - changed_at > _HISTORY_LAG_SECONDS
+    is_up_to_date = any(each["Timestamp"] >= changed_at - 1 for each in changes)
+    return is_up_to_date or run.now - changed_at > _HISTORY_LAG_SECONDS
 
 
 def _fired(name: str, reason: str) -> Problem:

@@ -3,7 +3,7 @@
 import math
 from datetime import UTC, datetime
 
-from ebbtide.decisions._service_health import LONGEST_LOOP_SECONDS, is_counted
+from ebbtide.decisions._service_health import LONGEST_LOOP_SECONDS, LONGEST_QUIET_SECONDS, is_counted
 from ebbtide.decisions.pacing import _BAKE_POLL_SECONDS
 from ebbtide.lifecycle import alarms
 from ebbtide.model._codes import Code
@@ -15,15 +15,17 @@ from ebbtide.resources.services.watching import watch
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next
 
-_RECOVERY_SECONDS = 600
-"""A task that is interrupted at the very end still gets time to be replaced."""
 _MARGIN_SECONDS = 90
+_RECOVERY_SECONDS = LONGEST_QUIET_SECONDS + _MARGIN_SECONDS
+"""A task that stops at the very end still gets time to be replaced and outlived."""
 
 
 def look(run: Run) -> Next:
     since = run.journal.baking_since or _begin(run)
     is_continued = run.head.continued_run_id == run.id
     alarms.glance(run)
+    if (planned := math.ceil(_end(run, since) - run.now)) > 0:
+        run.allow_at_least(planned + _RECOVERY_SECONDS)
     services = watch(run)
     left = 0 if is_continued else math.ceil(_end(run, since) - run.now)
     if not services.is_done:
@@ -86,8 +88,8 @@ def _end(run: Run, since: float) -> float:
     failures = (failure for each in run.journal.rollouts for failure in each.failures.values())
     crashes = (each for each in failures if each.at >= since and is_counted(each))
     outlived = (each.at + min(each.lifetime, LONGEST_LOOP_SECONDS) + _MARGIN_SECONDS for each in crashes)
-    end = max([since + run.options.bake_seconds, *outlived])
-    return min(end, (run.journal.deadline or end) - _MARGIN_SECONDS)
+    end = since + run.options.bake_seconds
+    return min(max([end, *outlived]), end + LONGEST_LOOP_SECONDS + _MARGIN_SECONDS)
 
 
 def _clock(at: float) -> str:

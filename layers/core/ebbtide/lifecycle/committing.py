@@ -28,7 +28,9 @@ def check(run: Run, plan: DeployPlan) -> None:
     run.journal.drift = plan.drift
     if plan.problems:
         raise Rejected(*plan.problems)
-    reviewed_plans.settle(run, plan.changes)
+    defined = {each["family"] for each in plan.target.request.task_definitions}
+    borrowed = {name: each.label for name, each in plan.revisions.items() if name not in defined}
+    reviewed_plans.settle(run, plan.changes, borrowed)
     if not run.options.dry_run:
         run.require_stages(*(stage for stage, work in _newer_stages(plan).items() if work))
 

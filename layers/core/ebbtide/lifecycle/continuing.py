@@ -14,10 +14,12 @@ from ebbtide.runtime.run import Run
 def go_on(run: Run) -> None:
     head = run.head
     # A request that is late must not accept a release that its sender has never seen.
-    if head.baking_run_id and head.is_baking and run.record.requested_at >= head.baking_since:
-        run.store.stacks.update(run.stack, head.baking_run_id, continued_run_id=head.baking_run_id)
-        wake_cancelled(run, [head.baking_run_id])
-        run.note(run.resource, f"ending the bake of the run {head.baking_run_id}, whose own result is the verdict")
+    is_baking = head.is_baking and run.record.requested_at >= head.baking_since
+    if baking := run.remember("baking", lambda: head.baking_run_id if is_baking else None):
+        run.save()  # A repeat may find that bake over.
+        run.store.stacks.update(run.stack, baking, continued_run_id=baking)
+        wake_cancelled(run, [baking])
+        run.note(run.resource, f"ending the bake of the run {baking}, whose own result is the verdict")
         return
     state = run.state
     for name, service in (ecs.describe_services(state.cluster, state.services) if state.cluster else {}).items():

@@ -12,6 +12,9 @@ from ebbtide.model.request import Request
 from ebbtide.model.result import Problem
 from ebbtide.runtime.run import Run
 
+_PATIENCE_SECONDS = 120
+"""A mistyped Region never answers, and the run holds the lock meanwhile."""
+
 
 def with_digests(run: Run, stack: Request) -> Request:
     """Each tag is resolved once, so that all its users get the same bytes however often the plan pauses."""
@@ -20,7 +23,8 @@ def with_digests(run: Run, stack: Request) -> Request:
     for definition in definitions:
         for container in definition["containerDefinitions"]:
             image = _in_ecr(container["image"])
-            if image is None or image["digest"]:
+            is_meant = not run.request.images or container["image"] in run.request.images.values()
+            if image is None or image["digest"] or not is_meant:
                 continue
             where = image["owner"], image["region"], image["repository"], image["tag"] or "latest"
             found = run.remember(f"pin {' '.join(where)}", partial(_look_up, run, *where))
@@ -43,9 +47,11 @@ def _look_up(run: Run, owner: str, region: str, repository: str, tag: str) -> Js
     try:
         details = _call_in(region, "ecr", "DescribeImages", **params)["imageDetails"]
     except Pause as pause:
-        if region == run.account.region or not pause.code.startswith("UnrecognizedClient"):
+        if region == run.account.region:
             raise
-        return _unreadable(f"this account cannot use the Region {region}", "Enable that Region")
+        if not pause.code.startswith("UnrecognizedClient") and run.seconds_waited() < _PATIENCE_SECONDS:
+            raise
+        return _unreadable(f"ECR does not answer this account in {region}", "Check that Region's name, and enable it")
     except AwsError as error:
         if error.code not in ("ImageNotFoundException", "RepositoryNotFoundException"):
             is_own = owner == run.account.id

@@ -1,6 +1,7 @@
 """A dry run leaves a record of its plan, and a run that names that record may do nothing else."""
 
 import re
+from collections.abc import Mapping
 
 from ebbtide.decisions.comparison import digest
 from ebbtide.model._codes import Code
@@ -12,14 +13,20 @@ from ebbtide.runtime.run import Run
 _NOT_CONTENT = {"version", "request_id", "requested_at", "reason", "labels", "options"}
 _HOW_IT_IS_SENT = {"dry_run", "plan", "reveal", "override_freeze", "preflight", "timeout_seconds"}
 _MOVED_BY_SCALERS = ("desiredCount", "minCapacity", "maxCapacity")
-_COMES_AND_GOES = r"(task/[0-9a-f]{32}|.*instance/.*)"
+_NOT_COMPARED = r"task/[0-9a-f]{32}|.*instance/.*|stack/.*"
+"""Tasks and instances come and go, and the option `protect` says all about the stack itself."""
 
 
-def settle(run: Run, changes: list[Change]) -> None:
-    """Refuse changes other than those that were reviewed, and give a dry run its id."""
-    if not (run.options.plan or run.options.dry_run):
+def settle(run: Run, changes: list[Change], borrowed: Mapping[str, str] | None = None) -> None:
+    """Refuse changes other than those that were reviewed, and give a dry run its id.
+
+    `borrowed` has the revision behind each task definition that the request only names.
+    """
+    # A rollback's plan was compared before it cancelled anything. The cancelled deploy has done its work since.
+    if not (run.options.plan or run.options.dry_run) or run.journal.cancelled_runs:
         return
-    plan = _describe(run, [each for each in changes if not re.fullmatch(_COMES_AND_GOES, each.resource)])
+    plan = _describe(run, [each for each in changes if not re.fullmatch(_NOT_COMPARED, each.resource)])
+    plan.digests |= {f"task-definition/{name}": arn for name, arn in (borrowed or {}).items()}
     if run.options.plan:
         _compare(run, run.store.documents.plan(run.options.plan), plan)
     if run.options.dry_run:
@@ -66,7 +73,7 @@ def _difference(run: Run, name: str, before: str | None, after: str | None) -> P
             run.resource, f"The stack has another release since the plan. See `ebbtide releases {run.stack}`."
         )
     if before is None and after is None:
-        return _changed(name, "This part of the request is not as it was in the plan.")
+        return _changed(name, "This part of the request, or the revision that it names, is not as it was in the plan.")
     if before == after:
         return _changed(name, f"It is still to {after}, but from or to other values than in the plan.")
     return _changed(

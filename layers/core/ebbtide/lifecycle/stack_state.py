@@ -11,6 +11,7 @@ from ebbtide.lifecycle.adoption import found_release_id, record_found_resources
 from ebbtide.lifecycle.claims import release_unused_claims
 from ebbtide.lifecycle.release_history import replace_releases
 from ebbtide.lifecycle.teardown_tasks import forget_unproven
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.journal import Rollout
 from ebbtide.model.records import Baseline, Release
@@ -110,6 +111,7 @@ def _planned_release(run: Run) -> Release:
         origin_run_id=None if run.options.only else journal.returns_to,
         references={name: each.arn for name, each in journal.revisions.items() if each.arn and name not in of_services},
         jobs=journal.jobs,
+        has_skipped_tasks=any(each.code == Code.TASKS_SKIPPED for each in journal.warnings),
         replaced_images=journal.replaced_images,
     )
 

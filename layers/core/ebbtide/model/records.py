@@ -240,6 +240,7 @@ class Release(_Stored):
     """The ARN behind each name of a task definition that its one-off tasks use or watch."""
     jobs: dict[str, str] = {}
     """A digest of each task that no deploy runs."""
+    has_skipped_tasks: bool = False
     replaced_images: dict[str, list[str]] = {}
     """By `FAMILY/CONTAINER`, the images that `images` requests have replaced since the last whole request."""
     task_images: dict[str, _TaskImages] | None = None
