@@ -4,9 +4,9 @@ from tests.driver import codes
 from tests.stacks import web_stack
 
 
-def shop(tag="v1", secret="hunter2-secret", **options):
+def shop(tag="v1", secret="hunter2-secret", count=2, **options):
     variables = [{"name": "PASSWORD", "value": secret}, {"name": "LOG_LEVEL", "value": f"level-{tag}"}]
-    return web_stack(tag, options=options, container={"environment": variables}, desiredCount=int(tag[1]) + 1)
+    return web_stack(tag, options=options, container={"environment": variables}, desiredCount=count)
 
 
 def test_a_reviewed_plan_runs_whatever_a_scaler_has_done(sandbox):

@@ -1,7 +1,9 @@
 """What may happen while a release bakes."""
 
 import pytest
+from click.testing import CliRunner
 
+from ebbtide_cli.main import main
 from ebbtide_sandbox import Kill
 from tests.driver import Driver, codes
 from tests.stacks import definition, like, service, stack, web_stack
@@ -140,3 +142,44 @@ def test_a_continue_that_dies_after_its_work_says_that_it_was_done(sandbox):
     sandbox.intercept(after=die)
 
     assert (sandbox.act("continue").outcome, seconds(sandbox.result(arn)) < 120) == ("SUCCEEDED", True)
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "outcome", "tag"), [("crash", "ROLLED_BACK", "v1"), ("healthy", "SUCCEEDED", "v2")]
+)
+@pytest.mark.parametrize("restarted", ["web", "api"])
+def test_a_forced_deployment_does_not_end_it(sandbox, restarted, behaviour, outcome, tag):
+    def two(web, **options):
+        definitions = [definition("web", web), definition("api")]
+        return stack(taskDefinitions=definitions, services=[service(), service("api")], options=options)
+
+    sandbox.given(two("v1"))
+    sandbox.ecs.set_image("example/web:v2", behaviour, after_seconds=300)
+    arn = sandbox.send(two("v2", bakeSeconds=600))
+    sandbox.advance(60)
+
+    sandbox.client("ecs").update_service(cluster="shop", service=restarted, forceNewDeployment=True)
+
+    assert (sandbox.result(arn).outcome, sandbox.images()) == (outcome, {f"example/web:{tag}"})
+
+
+def test_time_without_tasks_does_not_count(sandbox):
+    sandbox.ecs.set_image("example/web:v2", "crash", after_seconds=300)
+    arn = baking(sandbox, bakeSeconds=600)
+
+    sandbox.ecs.scale("shop", "web", 0)
+    sandbox.advance(520)
+    sandbox.ecs.scale("shop", "web", 2)
+
+    assert (sandbox.result(arn).outcome, sandbox.images()) == ("ROLLED_BACK", {"example/web:v1"})
+
+
+@pytest.mark.parametrize("ending", ["alarm", "abort"])
+def test_no_later_failure_returns_to_a_release_that_has_not_baked(sandbox, ending):
+    arn = baking(sandbox, onFailure="leave")
+    sandbox.abort(arn) if ending == "abort" else sandbox.alarms.set("errors", "ALARM")
+    assert "NotUndone" in codes(sandbox.result(arn).warnings)
+    assert "serves web:2, and not the release's web:1" in CliRunner().invoke(main, ["status", "shop"]).output
+    sandbox.ecs.set_image("example/web:bad", "crash")
+
+    assert (sandbox.deploy(shop("bad")).outcome, sandbox.images()) == ("ROLLED_BACK", {"example/web:v1"})

@@ -88,3 +88,27 @@ def test_a_plan_covers_the_revision_of_a_task_that_the_request_only_names(sandbo
     result = sandbox.deploy(web_stack(options={"plan": plan_id}) | {"tasks": [task()]})
 
     assert (codes(result.problems), sandbox.started()) == (["PlanChanged"], [])
+
+
+def test_a_plan_neither_overwrites_a_later_count_nor_runs_again_after_its_rollback(sandbox):
+    def deploy(count, **options):
+        return sandbox.deploy(web_stack("v2", options=options, desiredCount=count))
+
+    sandbox.given(web_stack())
+    same_count, other_count = (deploy(count, dryRun=True).plan_id for count in (2, 3))
+    sandbox.ecs.scale("shop", "web", 20)
+
+    assert (deploy(3, plan=other_count).outcome, deploy(2, plan=same_count).outcome) == ("REJECTED", "SUCCEEDED")
+    sandbox.act("rollback")
+    assert (deploy(2, plan=same_count).outcome, sandbox.images()) == ("REJECTED", {"example/web:v1"})
+
+
+def test_a_failed_run_opens_no_way_to_prune_a_protected_service(sandbox):
+    first = sandbox.given(web_stack()).run_id
+    sandbox.given(two(protect=True))
+    sandbox.ecs.set_image("example/api:bad", "crash")
+    sandbox.deploy(two(api="bad", onFailure="leave"))
+
+    result = sandbox.act("rollback", to=first, prune=True)
+
+    assert (codes(result.problems), sandbox.service("api")["status"]) == (["StackProtected"], "ACTIVE")

@@ -97,6 +97,10 @@ def _show_one(stack: StackStatus, *, as_json: bool) -> None:
     if rows:
         output.show(output.table(("Service", "Health", "Running", "Task definition", "Images", "Since"), rows))
     for each in stack.services:
+        released = stack.release.task_definitions.get(each.service) if stack.release else None
+        if released and each.serving_task_definition not in (None, released):
+            names = map(live.short_name, (each.serving_task_definition or "", released))
+            output.show("service/{} serves {}, and not the release's {}.".format(each.service, *names))
         if each.url:
             output.show(f"service/{each.service} is at {each.url}")
         if each.last_failure_at:

@@ -15,7 +15,7 @@ from ebbtide.client._status import StackStatus
 from ebbtide.decisions import live
 from ebbtide.model._codes import Code
 from ebbtide.model.records import Release, StackHead, StackState
-from ebbtide.model.result import Problem
+from ebbtide.model.result import Outcome, Problem
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,9 @@ def read(source: Installation, stack: str, soak: timedelta, run_id: str | None, 
     if run_id not in (None, release.run_id, release.first_run_id, release.deployed_by):
         evidence = f"Its release is that of the run {release.deployed_by}, not of {run_id}."
         raise InvalidRequest(_not_ready(f"stack/{stack}", evidence, "Promote that one, or roll the source back."))
+    if (status.last_effective_run.outcome if status.last_effective_run else status.last_outcome) == Outcome.FAILED:
+        remedy = f"See `ebbtide history {stack}`, and promote after a run that succeeds."
+        raise InvalidRequest(_not_ready(f"stack/{stack}", "Its last run has failed.", remedy))
     if release.has_skipped_tasks:
         evidence = "Its release was deployed with skipTasks, so its tasks have passed nothing."
         raise InvalidRequest(_not_ready(f"stack/{stack}", evidence, "Deploy it again without that."))

@@ -125,6 +125,10 @@ def _what_stays(journal: Journal, outcome: Outcome) -> list[Problem]:
         evidence = "The rollout had finished, and the run was tidying up. Nothing was undone."
         remedy = "Roll back if you do not want this release."
         return [Problem(code=Code.NOT_UNDONE, resource=f"stack/{journal.run.stack}", evidence=evidence, remedy=remedy)]
+    if journal.baking_since and has_changed and journal.undo is None and not journal.verified:
+        evidence = "The release did not finish its bake, and nothing was undone. It may still be serving."
+        remedy = "Deploy it again to bake it, or roll back."
+        return [Problem(code=Code.NOT_UNDONE, resource=f"stack/{journal.run.stack}", evidence=evidence, remedy=remedy)]
     unchanged = (
         journal.serving.get(each.name) for each in journal.rollouts if each.begun_at is None and not each.is_excused
     )

@@ -62,9 +62,10 @@ def resolve(
     # What a failed first adoption found lacks the tasks and other services that its sender has in mind.
     is_only_found = [each.run_id.endswith(FOUND) for each in state.releases] == [True]
     if not state.releases or (request.images and is_only_found):
-        raise _refusal(
-            request, Code.NO_RELEASE, "No deploy of this stack has succeeded.", "Deploy a whole request first."
-        )
+        remedy = "Deploy a whole request first."
+        if open_deploys:
+            remedy = f"To undo its first deploy, run `ebbtide cancel {request.stack}`."
+        raise _refusal(request, Code.NO_RELEASE, "No deploy of this stack has succeeded.", remedy)
     current = load(state.releases[-1])
     if request.images:
         target = _with_images(request, current, state.releases)

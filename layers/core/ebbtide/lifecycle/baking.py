@@ -27,6 +27,9 @@ def look(run: Run) -> Next:
     if (planned := math.ceil(_end(run, since) - run.now)) > 0:
         run.allow_at_least(planned + _RECOVERY_SECONDS)
     services = watch(run)
+    had_tasks = (each.name for each in run.journal.rollouts if each.kind != "keep" and each.least_count)
+    if any(run.journal.serving[name].desired == 0 for name in had_tasks if name in run.journal.serving):
+        run.journal.emptied_at = run.now
     left = 0 if is_continued else math.ceil(_end(run, since) - run.now)
     if not services.is_done:
         return Next(seconds=max(services.seconds, 1), debounce=services.debounce)
@@ -34,6 +37,9 @@ def look(run: Run) -> Next:
         return Next.wait(min(left, _BAKE_POLL_SECONDS))
     if not alarms.check(run):
         return Next.wait(10)
+    if (emptied_at := run.journal.emptied_at) and run.now - emptied_at < run.options.bake_seconds:
+        evidence = "A service was scaled to zero during the bake, so it has not run for all of bakeSeconds."
+        run.warn(Problem(code=Code.NO_TASKS, resource=run.resource, evidence=evidence, remedy="Watch it as it starts."))
     if run.options.bake_seconds:
         run.note(run.resource, f"{'continued after' if is_continued else 'baked for'} {run.now - since:.0f} s")
     return Next.done()
@@ -84,12 +90,18 @@ def _begin(run: Run) -> float:
 
 
 def _end(run: Run, since: float) -> float:
-    """A task that has crashed during the bake must be outlived by its replacement, or a slow loop would pass."""
+    """A task that has crashed during the bake must be outlived by its replacement, or a slow loop would pass.
+
+    A service that is scaled to zero proves nothing meanwhile, so its time begins again.
+    """
     failures = (failure for each in run.journal.rollouts for failure in each.failures.values())
     crashes = (each for each in failures if each.at >= since and is_counted(each))
     outlived = (each.at + min(each.lifetime, LONGEST_LOOP_SECONDS) + _MARGIN_SECONDS for each in crashes)
     end = since + run.options.bake_seconds
-    return min(max([end, *outlived]), end + LONGEST_LOOP_SECONDS + _MARGIN_SECONDS)
+    return min(
+        max([end, (run.journal.emptied_at or 0) + run.options.bake_seconds, *outlived]),
+        end + LONGEST_LOOP_SECONDS + _MARGIN_SECONDS,
+    )
 
 
 def _clock(at: float) -> str:

@@ -93,9 +93,9 @@ def make_plan(run: Run, target: Target, *, is_trial: bool, being_undone: set[str
     is_news = is_unproven or bool(draft.changes)
     has_tests = run.options.bake_seconds or alarms.watched(run) or any(task.is_after for task in tasks)
     bakes = run.record.action == "deploy" and is_news and bool(has_tests)
-    plan_protection(draft, resources)
     draft.problems += alarms.refusals(run)
     draft.problems = [problem for problem in draft.problems if problem.resource not in being_undone]
+    plan_protection(draft, resources, being_undone)
     if not is_trial:
         plan_for_failing_services(draft, rollouts)
     bake_seconds = plan_bake_seconds(draft, rollouts) + sum(task.timeout_seconds or 0 for task in tasks)

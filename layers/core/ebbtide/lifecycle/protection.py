@@ -16,19 +16,18 @@ def check_may_go(run: Run) -> None:
         raise Rejected(_refusal(run.resource, f"it refuses a {run.record.action}"))
 
 
-def plan_protection(draft: Draft, resources: ResourcePlan) -> None:
+def plan_protection(draft: Draft, resources: ResourcePlan, being_undone: set[str]) -> None:
     run = draft.run
     state = run.state
     if state.is_protected or run.options.protect:
         going = [each.resource for each in resources.removals if not each.is_replaced]
         going = [each for each in going if not kinds.traits(each).sends_requests]
-        going += [each.resource for each in draft.changes if _loses_something(each)]
-        undone = left_changed(state) if run.record.action == "rollback" else set()
-        for resource in dict.fromkeys(going):
-            if (
-                kinds.service_of(resource) if resource in state.resources else resource.partition("/")[2]
-            ) not in undone:
-                draft.problems.append(_refusal(resource, "this may be neither pruned nor replaced"))
+        going += [each.resource for each in draft.changes if _deletes_a_service(each)]
+        going = [each for each in going if not _is_of_a_failed_run(run, each)]
+        left = left_changed(state) if run.record.action == "rollback" else set()
+        replaced = (each.resource for each in draft.changes if each.change == "replace")
+        going += [each for each in replaced if each not in being_undone and _service_of(each) not in left]
+        draft.problems += [_refusal(each, "this may be neither pruned nor replaced") for each in dict.fromkeys(going)]
         if run.record.action == "deploy" and run.options.expires_after_seconds:
             draft.problems.append(_refusal("options.expiresAfterSeconds", "it may not expire"))
     elif run.record.action == "deploy" and run.options.expires_after_seconds:
@@ -53,8 +52,18 @@ def _is_given(run: Run) -> bool:
     return "protect" in run.request.options.model_fields_set
 
 
-def _loses_something(change: Change) -> bool:
-    return change.change == "replace" or (change.change == "delete" and change.resource.startswith("service/"))
+def _deletes_a_service(change: Change) -> bool:
+    return change.change == "delete" and change.resource.startswith("service/")
+
+
+def _service_of(resource: str) -> str | None:
+    return resource.removeprefix("service/") if resource.startswith("service/") else kinds.service_of(resource)
+
+
+def _is_of_a_failed_run(run: Run, resource: str) -> bool:
+    """A rollback may delete a service that was created by a run which never succeeded."""
+    owned = run.state.services.get(_service_of(resource) or "")
+    return run.record.action == "rollback" and owned is not None and owned.last_success is None
 
 
 def _warn_of_new_expiry(draft: Draft) -> None:

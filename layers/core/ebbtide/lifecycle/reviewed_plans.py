@@ -12,7 +12,6 @@ from ebbtide.runtime.run import Run
 
 _NOT_CONTENT = {"version", "request_id", "requested_at", "reason", "labels", "options"}
 _HOW_IT_IS_SENT = {"dry_run", "plan", "reveal", "override_freeze", "preflight", "timeout_seconds"}
-_MOVED_BY_SCALERS = ("desiredCount", "minCapacity", "maxCapacity")
 _NOT_COMPARED = r"task/[0-9a-f]{32}|.*instance/.*|stack/.*"
 """Tasks and instances come and go, and the option `protect` says all about the stack itself."""
 
@@ -48,15 +47,15 @@ def _describe(run: Run, changes: list[Change]) -> _ReviewedPlan:
         content = [digests.get(change.resource), change.change, change.fields, change.restarts_tasks, details]
         digests[change.resource] = digest(content)
         summaries[change.resource] = f"{change.change} {', '.join(change.fields)}".strip()
-    # A change's hidden values from before are told apart by this.
-    digests["release"] = digest([each.digest for each in run.state.releases[-1:]])
+    # This tells hidden values from before apart, and keeps a plan from running again after its rollback.
+    digests["release"] = digest([each.first_run_id or each.run_id for each in run.state.releases[-1:]])
     return _ReviewedPlan(stack=run.stack, digests=digests, summaries=summaries)
 
 
 def _what_matters(detail: FieldChange) -> list[object]:
     if ".environment" in detail.field:  # Whether it is revealed makes no difference.
         return [detail.field]
-    return [detail.field, detail.after, None if detail.field in _MOVED_BY_SCALERS else detail.before]
+    return [detail.field, detail.after, detail.before]
 
 
 def _compare(run: Run, reviewed: _ReviewedPlan | None, now: _ReviewedPlan) -> None:

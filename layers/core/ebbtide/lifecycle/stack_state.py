@@ -81,7 +81,7 @@ def _record_serving(run: Run, rollout: Rollout) -> None:
     owned.depends_on = rollout.depends_on
     owned.last_success = Baseline(settings=rollout.verified_settings, applied=owned.applied, echo=owned.echo)
     owned.verified = True
-    owned.failed_deployment = None
+    owned.failed_deployment = owned.unproven_revision = None
     if rollout.deployment_id and rollout.deployment_id not in owned.deployments:
         owned.deployments = [rollout.deployment_id, *owned.deployments][:10]
 

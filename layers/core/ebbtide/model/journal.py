@@ -142,6 +142,8 @@ class _Intent(Document):
     alarms_since: float | None = None
     """From when the run's alarms count. None if it watches none."""
     baking_since: float | None = None
+    emptied_at: float | None = None
+    """When the bake last saw a changed service scaled to zero."""
     plan_id: str | None = None
     replaced_images: dict[str, list[str]] = {}
     """The `replaced_images` of this run's release."""

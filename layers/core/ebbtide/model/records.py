@@ -169,6 +169,8 @@ class OwnedService(_Stored):
     """Recent deployment ids that a run started or accepted."""
     verified: bool = False
     failed_deployment: str | None = None
+    unproven_revision: str | None = None
+    """One that a run has deployed, and that has yet to pass its tests or its bake."""
     last_success: Baseline | None = None
     references: list[Released] = []
 

@@ -25,6 +25,8 @@ def record_found(run: Run, rollout: Rollout, service: Service) -> None:
     )
     rollout.found_deployments = live.deployment_ids(service)
     is_known_bad = rollout.found_deployments[:1] == [owned.failed_deployment]
+    proven = owned.last_success.settings.get("taskDefinition") if owned.last_success else None
+    is_known_bad |= proven != owned.unproven_revision == service.get("taskDefinition", "")
     # A service that scales out, or has lost a task to Spot, is still what to return to.
     is_serving = live.is_settled(service | {"desiredCount": min(service["desiredCount"], 1)})
     rollout.found_healthy = is_serving and not is_known_bad
@@ -35,6 +37,8 @@ def record_write(run: Run, rollout: Rollout, service: Service, written: list[str
     """Record ECS's reply to a write, which is `service`. Later reads are compared with it to tell the stale ones."""
     owned = run.state.services[rollout.name]
     rollout.deployment_id = (live.primary(service) or {}).get("id") if live.controller(service) == "ECS" else None
+    if "bake" in run.journal.pending and "taskDefinition" in written:
+        owned.unproven_revision = service.get("taskDefinition")
     # Only plain values tell a stale read: ECS may answer a read with a list in another order.
     plain = {
         name: value

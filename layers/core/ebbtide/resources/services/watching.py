@@ -48,6 +48,8 @@ def _look(run: Run, watched: list[Rollout]) -> tuple[dict[str, Service], bool]:
         if live.reflects(services.get(each.name), each.write or run.state.services[each.name].write, run.now)
     ]
     judged = [each for each in fresh if live.is_active(services.get(each.name))]
+    for rollout in judged if run.journal.stage == "bake" else []:
+        _follow_restart(run, rollout, services[rollout.name])
     judged = [each for each in judged if each.kind != "keep" or _reopen(run, each, services[each.name])]
     _gather_stopped_tasks(run, [each for each in judged if each.deployment_id], services)
     records = _deployment_records(run, [each for each in judged if each.kind != "keep"], services)
@@ -56,6 +58,19 @@ def _look(run: Run, watched: list[Rollout]) -> tuple[dict[str, Service], bool]:
     )
     rollouts.fail(run, *((rollout, reason) for rollout, reason in endings if reason))
     return services, len(fresh) < len(watched)
+
+
+def _follow_restart(run: Run, rollout: Rollout, service: Service) -> None:
+    """A forced deployment of the same settings, as after rotating a secret, must not end a bake."""
+    newest = live.primary(service)
+    count = {"desiredCount": None}
+    is_same = live.settings_of(service) | count == rollout.verified_settings | count
+    is_later = newest is not None and newest["createdAt"] > (rollout.begun_at or run.journal.locked_at or 0)
+    if newest and is_same and is_later and verdict.is_displaced(rollout, service):
+        rollout.deployment_id = newest["id"]
+        rollout.record_arn = None
+        run.note_deployment(rollout.name, newest["id"])
+        run.note(rollout.resource, f"something else has restarted it as {newest['id']}, and the bake goes on")
 
 
 def _reopen(run: Run, rollout: Rollout, service: Service) -> bool:
