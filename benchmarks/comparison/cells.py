@@ -49,7 +49,7 @@ class Stage:
 
 
 class Process:
-    def __init__(self, stage: Stage, script: str, folder: Path, environment: dict[str, str]) -> None:
+    def __init__(self, stage: Stage, script: str, folder: Path, environment: dict[str, str], patience: int) -> None:
         self._log = folder / f"{len(stage.processes)}.log"
         self.ended_at: float | None = None
         with self._log.open("w") as log:
@@ -63,7 +63,7 @@ class Process:
                 start_new_session=True,
             )
         stage.processes.append(self)
-        stage.sandbox.call_later(PATIENCE_SECONDS, self.kill)
+        stage.sandbox.call_later(patience, self.kill)
         threading.Thread(target=self._watch, args=(stage,), daemon=True).start()
 
     @property
@@ -116,6 +116,14 @@ class Cell:
     def rollouts_take(self, seconds: float) -> None:
         self.ecs.set_timing(f"{self.name}-*", start_seconds=seconds - 5, stop_seconds=5)
 
+    def bake_for(self, minutes: int) -> None:
+        """A tool that keeps no state finds ECS's bake already set on its service."""
+        self._wish = replace(self._wish, bake_minutes=minutes)
+        self.stage.sandbox.alarms.add(self.name)
+        if not self.tool.keeps_state:
+            settings = {"service": self.services[0], "deploymentConfiguration": self._wish.ecs_bake}
+            self.ecs.call("UpdateService", {"cluster": self.name} | settings)
+
     def deploy(self, tag: str, *, migration: bool = False, is_new: bool = False, at_once: bool = False) -> Process:
         wish = replace(self._wish, tag=tag, migration=f"{self.name}-migrate" if migration else None, is_new=is_new)
         if not self.tool.keeps_state:
@@ -167,7 +175,8 @@ class Cell:
         stage, before = self.stage, len(self.calls)
         stage.until(lambda: at_once or stage.free_cores > 0)
         stage.free_cores -= 1
-        process = Process(stage, script, self._folder, self.tool.environment(self._folder, stage.endpoint))
+        environment = self.tool.environment(self._folder, stage.endpoint)
+        process = Process(stage, script, self._folder, environment, self._wish.patience_seconds)
         limit = stage.sandbox.now + (10 if at_once else PATIENCE_SECONDS)
 
         def has_acted() -> bool:

@@ -12,6 +12,7 @@ Grade = Literal["right", "gives up", "wrong"]
 """To give up is to report a true failure where waiting would have succeeded."""
 
 _OWN_FAULTS = ("TaskFailedToStart", "EssentialContainerExited")
+_ALARM_SECONDS = 60
 
 
 @dataclass
@@ -85,6 +86,30 @@ def _failing(tag: str, cell: Cell) -> Finding:
     finding = _judge_failure(cell, process, tag)
     finding.names_reason = any(task["stoppedReason"].partition(":")[0] in process.output for task in failed)
     return finding
+
+
+def _crashing_late(cell: Cell) -> Finding:
+    """Right is a failure, with v1 put back by the tool or by ECS. The alarm takes one period to see the first crash."""
+    sandbox = cell.stage.sandbox
+    cell.rollouts_take(25)
+    cell.bake_for(10)
+    cell.ecs.set_image(f"example/{cell.services[0]}:late", "crash", after_seconds=300)
+    process = cell.deploy("late")
+    cell.is_waiting = True
+    cell.stage.until(lambda: _failed_tasks(cell) or (process.ended_at and not cell.writes()))
+    if not cell.writes():
+        raise RuntimeError(f"{cell.tool.name} deployed nothing:\n{process.output}")
+    sandbox.sleep(_ALARM_SECONDS)
+    sandbox.alarms.set(cell.name, "ALARM")
+    sandbox.sleep(30)  # ECS has then seen the alarm and turned back.
+    cell.await_end(process)
+    if (cell.service() or {})["taskDefinition"] not in cell.revisions("v1"):
+        return Finding("wrong", [process.status], "it was not rolled back")
+    if process.status == 0:
+        return Finding("wrong", [0], "ECS rolled it back")
+    if process.status < 0 or cell.ended_at < min(task["stoppingAt"] for task in _failed_tasks(cell)):
+        return Finding("gives up", [process.status])
+    return Finding("right", [process.status])
 
 
 def _drain(ends: Literal["INACTIVE", "MISSING"], stop_seconds: int, cell: Cell) -> Finding:
@@ -190,6 +215,7 @@ SITUATIONS = [
     Situation("DRAINING, then MISSING", partial(_drain, "MISSING", 0), needs="delete"),
     Situation("Crashing image, breaker on", partial(_failing, "crash")),
     Situation("Missing image, breaker on", partial(_failing, "missing")),
+    Situation("Crashes after five minutes", _crashing_late),
     Situation("Create while DRAINING", _create_while_draining, needs="create"),
     Situation("Killed in a good rollout, run again", _killed),
     Situation("Killed in a failing rollout, run again", _killed_while_failing),

@@ -28,6 +28,17 @@ class Wish:
     migration: str | None = None
     """A family whose task must succeed first. Its image exits 1."""
     is_new: bool = False
+    bake_minutes: int = 0
+    """Ebbtide bakes by itself, and ECS for the others. Both watch an alarm that has the cluster's name."""
+
+    @property
+    def patience_seconds(self) -> int:
+        return PATIENCE_SECONDS + 60 * self.bake_minutes
+
+    @property
+    def ecs_bake(self) -> Json:
+        alarms = {"alarmNames": [self.cluster], "enable": True, "rollback": True}
+        return stacks.BREAKER | {"alarms": alarms, "bakeTimeInMinutes": self.bake_minutes}
 
     @property
     def definitions(self) -> list[Json]:
@@ -83,6 +94,7 @@ class Ebbtide(Tool):
         request = stacks.stack(
             wish.cluster,
             cluster=wish.cluster,
+            options={"bakeSeconds": 60 * wish.bake_minutes, "alarms": [wish.cluster]} if wish.bake_minutes else None,
             taskDefinitions=wish.definitions + wish.migrations,
             services=wish.service_inputs,
             tasks=[stacks.task(wish.migration)] if wish.migration else None,
@@ -131,7 +143,7 @@ class Terraform(Tool):
         }
         resources = {
             "aws_ecs_task_definition": {each["family"]: self._definition(each) for each in wish.definitions},
-            "aws_ecs_service": {name: self._service(wish.cluster, name) for name in wish.services},
+            "aws_ecs_service": {name: self._service(wish.cluster, name) | self._bake(wish) for name in wish.services},
         }
         (folder / "main.tf.json").write_text(json.dumps({"provider": {"aws": provider}, "resource": resources}))
         shutil.copy(self._home / ".terraform.lock.hcl", folder)
@@ -150,6 +162,14 @@ class Terraform(Tool):
             "execution_role_arn": definition["executionRoleArn"],
             "container_definitions": json.dumps(definition["containerDefinitions"]),
             "skip_destroy": True,
+        }
+
+    def _bake(self, wish: Wish) -> Json:
+        if not wish.bake_minutes:
+            return {}
+        return {
+            "alarms": {"alarm_names": [wish.cluster], "enable": True, "rollback": True},
+            "deployment_configuration": {"strategy": "ROLLING", "bake_time_in_minutes": wish.bake_minutes},
         }
 
     def _service(self, cluster: str, name: str) -> Json:
@@ -176,7 +196,7 @@ class EcsDeploy(Tool):
         if wish.migration:
             network = ("--launchtype", "FARGATE", "--subnet", _SUBNET, "--securitygroup", _GROUP)
             lines.append(self._command("run", wish.cluster, wish.migration, *network))
-        options = ("--tag", wish.tag, "--timeout", str(PATIENCE_SECONDS), "--no-deregister")
+        options = ("--tag", wish.tag, "--timeout", str(wish.patience_seconds), "--no-deregister")
         for number, name in enumerate(wish.services):
             lines.append(f"{self._command('deploy', wish.cluster, name, *options)} & job{number}=$!")
         return "\n".join([*lines, *(f"wait $job{number}" for number in range(len(wish.services)))])
