@@ -29,8 +29,8 @@ def test_the_demo_tells_its_story(ebbtide):
     told = ebbtide("demo").stdout
 
     verdicts = [line.partition(":")[0] for line in told.splitlines() if " of shop after " in line]
-    assert verdicts == ["SUCCEEDED", "UNCHANGED", "SUCCEEDED", "ROLLED_BACK", "BLOCKED", *["SUCCEEDED"] * 3]
-    assert "[ImageNotFound]" in told and "[DrainStuck]" in told
+    assert verdicts == ["SUCCEEDED", "UNCHANGED", "SUCCEEDED", *["ROLLED_BACK"] * 2, "BLOCKED", *["SUCCEEDED"] * 3]
+    assert "[ImageNotFound]" in told and "[OutOfMemory]" in told and "[DrainStuck]" in told
     assert "teardown of shop after 10 min" in told
 
 

@@ -14,6 +14,7 @@ from ebbtide_cli.errors import Trouble
 from ebbtide_cli.request_files import load_request
 
 _MISSING_IMAGE = "123456789012.dkr.ecr.us-east-1.amazonaws.com/shop/web:missing"
+_LEAKING_IMAGE = "123456789012.dkr.ecr.us-east-1.amazonaws.com/shop/web:1.2.0"
 
 _LISTENER = "arn:aws:elasticloadbalancing:us-east-1:123456789012:listener/app/edge/50dc6c495c0c9188/f2f7dc8efc522ab2"
 
@@ -37,6 +38,13 @@ def demo() -> None:
         tour.step("Release an image that was never pushed. The first failed pull names the cause and undoes it.")
         bad_release: Json = {"reason": "A bad release", "images": {"web/web": _MISSING_IMAGE}}
         tour.send("images.json", Outcome.ROLLED_BACK, bad_release)
+
+        tour.step(
+            "Release an image that crashes after five minutes. ECS calls it deployed; a ten-minute bake undoes it."
+        )
+        sandbox.ecs.set_image(_LEAKING_IMAGE, "oom", after_seconds=300)
+        baked: Json = {"reason": "A slow leak", "images": {"web/web": _LEAKING_IMAGE}}
+        tour.send("images.json", Outcome.ROLLED_BACK, baked | {"options": {"preflight": False, "bakeSeconds": 600}})
 
         tour.step("Tear it down, after someone has taken away the role that ECS needs to drain the web front.")
         sandbox.ecs.block_drain("web")
