@@ -5,7 +5,7 @@ from functools import partial
 from random import Random
 
 from ebbtide_sandbox import AwsFault, LostReply
-from tests.simulation import routes
+from tests.simulation import bakes, routes
 from tests.simulation.good_runs import CLUSTER, NEIGHBOURS, GoodRun, disturb_calls, draw_moment, throttle
 from tests.simulation.histories import upset_lambda
 from tests.simulation.invariants import is_write
@@ -24,7 +24,9 @@ def check(seed):
     # ECS's circuit breaker counts every failed launch, and would rightly trip.
     run = GoodRun(seed, may_use_breaker=not set(faults) & set(_LAUNCH_FAULTS), has_kinds=seed % 2 == 1)
     faults += [_upset_kinds] * (run.has_kinds or run.has_routes)
+    faults += [_upset_cloudwatch] * bool(run.bakes)
     spans = run.rehearse()
+    in_the_bake = random.sample([_upset_cloudwatch, _interrupt_a_task, _scale_in], 2) if run.bakes else []
     story = []
 
     def begin(fault, step):
@@ -36,10 +38,12 @@ def check(seed):
         for fault in faults:
             step, moment = draw_moment(random, _spans_for(fault, spans))
             sandbox.call_later(moment, partial(begin, fault, step))
+        for fault in in_the_bake:
+            sandbox.call_later(random.uniform(*run.bake_span), partial(begin, fault, "the bake"))
         try:
             result = run.play()
             _check_nothing_changed(run, result, sent_at)
-            if _interrupt_a_task not in faults:  # That may take a service's only task.
+            if _interrupt_a_task not in faults + in_the_bake:  # That may take a service's only task.
                 _check_routes(run, result)
         except AssertionError as error:
             error.add_note(f"Seed {seed}: {'; '.join(story)}.")
@@ -56,6 +60,9 @@ def _check_nothing_changed(run, result, sent_at):
     migrations = [each for each in sandbox.ecs.tasks() if each["group"] == "family:migrate"]
     ran = sum(each.get("startedAt", 0) > sent_at for each in migrations)
     run.require(ran == (run.migrates and run.action != "rollback"), "a migration runs once", f"it ran {ran} times")
+    run.check_baked()
+    ran = sum(each.get("startedAt", 0) > sent_at for each in bakes.smoke_tasks(sandbox))
+    run.require(ran == bool(run.bakes and run.smoke), "a migration runs once", f"the after task ran {ran} times")
     held = run.held()
     run.require(held == run.rehearsed_kinds, "a bad minute changes nothing", f"{held}, not {run.rehearsed_kinds}")
     sandbox.advance(900)
@@ -138,6 +145,27 @@ def _upset_kinds(run, random):
     stop = sandbox.intercept(before=begin)
     sandbox.scaling.lag(lag := random.choice([0, 0, 30]))
     return f"neighbours: {fault.__name__} for {seconds} s from {operation}, and new targets lag by {lag} s"
+
+
+def _upset_cloudwatch(run, random):
+    def err(_):
+        raise AwsFault("InternalFailure", "Try again later.", 500)
+
+    def slow_down(_):
+        raise AwsFault("Throttling", "Rate exceeded")
+
+    seconds, fault = random.choice([5, 60, 120]), random.choice([err, slow_down])
+    disturb_calls(run.sandbox, seconds, before=fault, apis=["cloudwatch"])
+    return f"CloudWatch: {fault.__name__} for {seconds} s"
+
+
+def _scale_in(run, random):
+    replicas = (run.sandbox.service(name) for name in run.names if run.capacities[name] != "DAEMON")
+    names = [each["serviceName"] for each in replicas if each and each["desiredCount"] > 1]
+    if not names:
+        return "nothing to scale in"
+    run.sandbox.ecs.scale(CLUSTER, name := random.choice(names), 1)
+    return f"{name} scales in"
 
 
 def _lag_reads(run, random):

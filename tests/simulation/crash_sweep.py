@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ebbtide_sandbox import Kill
 from tests.driver import Driver, codes
 from tests.kinds.routed import BLUE_GREEN, HOST, add_group, add_rule, answer, routed
-from tests.simulation import kinds, providers, routes
+from tests.simulation import bakes, kinds, providers, routes
 from tests.simulation.invariants import SECRET, Violation, Watch, is_write
 from tests.stacks import LISTENER, definition, ec2_definition, ec2_service, provider, service, stack, task, web_stack
 
@@ -70,6 +70,15 @@ def _route_by_hand(sandbox):
     sandbox.given(web_stack(loadBalancers=[balancer]))
 
 
+def _fire_in_the_bake(sandbox):
+    bakes.in_the_bake(sandbox, 60, lambda: bakes.fire(sandbox))
+
+
+def _continue_the_bake(sandbox):
+    bakes.in_the_bake(sandbox, 200, lambda: sandbox.send(_CONTINUE))
+
+
+_CONTINUE = {"action": "continue", "stack": "shop", "requestId": "continue"}
 _SCALING = {"minCapacity": 2, "maxCapacity": 6, "cpu": 70, "scheduledActions": [kinds.scheduled("peak")]}
 _RESCALED = {
     "minCapacity": 3,
@@ -133,7 +142,13 @@ PROVIDER_JOBS = {
     "provider-prune": Job(_on("spot"), _on("newer", prune=True), "SUCCEEDED"),
     "provider-teardown": Job(_on("spot"), {"action": "teardown", "stack": "shop"}, "SUCCEEDED"),
 }
-JOBS |= KIND_JOBS | ROUTE_JOBS | PROVIDER_JOBS
+BAKE_JOBS = {
+    "bake-passes": Job(web_stack(), bakes.with_bake(web_stack("v2"), 60), "SUCCEEDED"),
+    "bake-alarm": Job(web_stack(), bakes.with_bake(web_stack("v2"), 120), "ROLLED_BACK", _fire_in_the_bake),
+    "bake-failing-task": Job(web_stack(), bakes.with_bake(web_stack("v2"), 60, "crash"), "ROLLED_BACK"),
+    "bake-continued": Job(web_stack(), bakes.with_bake(web_stack("v2"), 3600), "SUCCEEDED", _continue_the_bake),
+}
+JOBS |= KIND_JOBS | ROUTE_JOBS | PROVIDER_JOBS | BAKE_JOBS
 
 
 def crash_points(job, apis=None):
@@ -173,6 +188,8 @@ def _run(job, index, moment):
             sandbox.balancers.make_up_listener(LISTENER)
         if job in PROVIDER_JOBS:
             providers.add_groups(sandbox, "shop")
+        if job in BAKE_JOBS:
+            bakes.add_alarm(sandbox)
         watch = Watch(sandbox)
         sandbox.intercept(before=watch.check_target)
         if earlier:
@@ -183,12 +200,16 @@ def _run(job, index, moment):
             meddle(sandbox)
         before = _held(sandbox)
         watch.requests["swept"] = request
+        if meddle is _continue_the_bake:
+            watch.requests["continue"], watch.sent["continue"] = _CONTINUE, sandbox.now + 200
         stop = sandbox.intercept(**{moment: count_and_kill})
         result = sandbox.deploy(request | {"requestId": "swept"})
         stop()
         sandbox.advance(60)
         ending = {"outcome": result.outcome, "problems": codes(result.problems), "ecs": _ecs_state(sandbox)}
         ending["kinds"] = _held(sandbox)
+        if meddle is _continue_the_bake and (took := result.finished_at - result.started_at).total_seconds() >= 3600:
+            raise Violation("`continue` ends a bake", f"{killed}: the run took {took}")
         if job in ROUTE_JOBS:  # A register whose reply is lost uses up a revision's number.
             ending["answers"] = isinstance(answer(sandbox), set) or answer(sandbox)
         ending["released"] = sorted(each.id for each in result.released if each.type == "logGroup")

@@ -5,7 +5,7 @@ from collections import Counter
 from random import Random
 
 from tests.driver import codes
-from tests.simulation import kinds
+from tests.simulation import bakes, kinds
 from tests.simulation.holdings import (
     account,
     differences,
@@ -25,7 +25,7 @@ NAME = "undo is exact"
 
 def check(seed):
     """Raise Violation, or return how the two ways back ended."""
-    return check_failure(seed) + check_rollback(seed)
+    return check_failure(seed) + check_rollback(seed) + (check_bake(seed) if bakes.are_drawn(seed) else Counter())
 
 
 def check_failure(seed):
@@ -39,6 +39,26 @@ def check_failure(seed):
         result = sandbox.deploy(with_options(failing, allowReplace=True))
         if result.outcome.is_green or "RollbackFailed" in codes(result.problems):
             raise Violation(NAME, f"the failing deploy ended {result.outcome}: {result.problems}")
+        _compare(sandbox, first, before, result)
+        return Counter([result.outcome.value])
+
+
+def check_bake(seed):
+    """Every rollout of B succeeds, and then its `after` task fails, its alarm fires or someone cancels it."""
+    first, second = two_requests(seed, Random(seed))
+    ending = ("alarm", "task", "cancel")[seed // 10 % 3]
+    with account() as sandbox:
+        bakes.add_alarm(sandbox)
+        sandbox.given(first)
+        before = holdings(sandbox, "shop")
+        if ending == "alarm":
+            bakes.in_the_bake(sandbox, 90, lambda: bakes.fire(sandbox))
+        elif ending == "cancel":
+            bakes.in_the_bake(sandbox, 90, lambda: sandbox.send({"action": "cancel", "stack": "shop"}))
+        baking = bakes.with_bake(second, 600, "crash" if ending == "task" else "v1")
+        result = sandbox.deploy(with_options(baking, allowReplace=True))
+        if result.outcome.is_green or "RollbackFailed" in codes(result.problems):
+            raise Violation(NAME, f"after the {ending}, the deploy ended {result.outcome}: {result.problems}")
         _compare(sandbox, first, before, result)
         return Counter([result.outcome.value])
 
@@ -88,7 +108,8 @@ def _failing(random, earlier, request):
 
 
 def _compare(sandbox, first, before, result, scaled_by=()):
-    after = {key: value for key, value in holdings(sandbox, "shop").items() if key[0] != "task-definition/last"}
+    added = ("task-definition/last", f"task-definition/{bakes.SMOKE}")
+    after = {key: value for key, value in holdings(sandbox, "shop").items() if key[0] not in added}
     found = without_scalers_counts(without_leftovers(differences(before, after), before, result.warnings), *scaled_by)
     # A second group may stay after a requested rollback, and after a failed run that says so.
     found = without_second_groups(found, *scaled_by)

@@ -3,6 +3,7 @@
 The run is rehearsed first. That shows where its waits are, so that a moment in a short one is as likely as any other.
 """
 
+import json
 from collections import defaultdict
 from contextlib import contextmanager
 from random import Random
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 from ebbtide_sandbox import AwsFault
 from tests.driver import Driver
-from tests.simulation import kinds, providers, routes
+from tests.simulation import bake_invariants, bakes, kinds, providers, routes
 from tests.simulation.invariants import Violation
 from tests.simulation.routes import STRATEGIES
 from tests.stacks import (
@@ -80,6 +81,11 @@ class GoodRun:
             "services": {"api": {"startSeconds": random.choice([10, 200])}},
         }
         self._event_loss = random.choice([0, 0, 1])
+        baking = Random(f"bakes {seed}")
+        self.bake_seconds = baking.choice([90, 400]) if bakes.are_drawn(seed) else 0
+        self.bakes = self.bake_seconds and self.action != "rollback"
+        self.smoke = baking.choice(["v1", "v1", None])
+        self.continued_at = []
         self.look_seconds = _LOOK_SECONDS + _LOOK_CALLS * self.scenario["callSeconds"]
 
     def __str__(self):
@@ -95,6 +101,10 @@ class GoodRun:
             first_call = len(sandbox.calls)
             result = self.play()
             self.require(result.outcome == "SUCCEEDED", "an undisturbed run succeeds", result.problems)
+            self.check_baked()
+            looks = [call.time for call in sandbox.calls[first_call:] if call.service == "cloudwatch"]
+            if self.bakes:
+                self.bake_span = (looks[-1] - self.bake_seconds - sent_at, looks[-1] - self.look_seconds - sent_at)
             self.rehearsed_kinds = self.held()
             self.kind_operations = sorted(
                 {call.operation for call in sandbox.calls[first_call:] if call.service in NEIGHBOURS}
@@ -118,6 +128,9 @@ class GoodRun:
             if self.has_routes:
                 sandbox.balancers.make_up_listener(LISTENER)
                 providers.add_groups(sandbox, CLUSTER)
+            if self.bake_seconds:
+                bakes.add_alarm(sandbox)
+                sandbox.deliveries.events("aws.cloudwatch", drop=self._event_loss, delay=1)
             earlier = {"create": [], "update": ["v1"], "rollback": ["good", "v1"]}[self.action]
             for tag in ["v0"] * (self._deregisters and self.action == "update") + earlier:
                 sandbox.given(self._request(tag))
@@ -131,6 +144,7 @@ class GoodRun:
         """Send the request and return its result, noting all that the ECS model shows until that is stored."""
         sandbox = self.sandbox
         self.stored_at = None
+        self._first_call = len(sandbox.calls)
         self._shown = []
         self._images = {}
         routed = [name for name in self.names if self.has_routes and self.capacities[name] != "classic"]
@@ -138,7 +152,8 @@ class GoodRun:
 
         def note_result(call):
             is_result = call.operation == "PutObject" and call.params["Key"].endswith("/result.json")
-            if is_result and not call.error and self.stored_at is None:
+            is_own = is_result and json.loads(call.params["Body"])["action"] != "continue"
+            if is_own and not call.error and self.stored_at is None:
                 self._note_shown()
                 self.stored_at = sandbox.now
                 self.answers = {name: sandbox.balancers.answer(LISTENER, routes.host_of(name)) for name in routed}
@@ -173,6 +188,15 @@ class GoodRun:
             answer = self.answers[each.service]
             is_true = (answer.status, answer.revisions) == (200, {each.task_definition.rpartition("/")[2]})
             self.require(is_true, "green means answering", f"{each.task_definition}, but {answer}")
+
+    def check_baked(self):
+        if self.bakes:
+            steps = [call.time for call in self.sandbox.calls[self._first_call :] if bake_invariants.is_step(call)]
+            bake_invariants.check_green(self.sandbox, self.require, self.bake_seconds, steps, self.continued_at)
+
+    def send_continue(self):
+        self.continued_at.append(self.sandbox.now)
+        self.sandbox.send({"action": "continue", "stack": "shop"})
 
     def held(self):
         sandbox = self.sandbox
@@ -226,7 +250,7 @@ class GoodRun:
                 random, routes.with_routes(random, request, odds=1), used=[_OWN_PROVIDER]
             )
             del request["cluster"]["capacityProviders"][1]
-        return request
+        return bakes.with_bake(request, self.bake_seconds, self.smoke) if self.bake_seconds and is_wanted else request
 
     def _draw_service(self, random, name, may_use_breaker):
         capacity = self.capacities[name]

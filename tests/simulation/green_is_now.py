@@ -6,9 +6,11 @@ from random import Random
 
 from botocore.exceptions import ClientError
 
+from tests.simulation import bakes
 from tests.simulation.good_runs import CLUSTER, GoodRun, disturb_calls, draw_moment, throttle
 
 TROUBLES = ("crashes", "crashes slowly", "cannot start", "is moved back", "is deleted", "crashes and is zeroed")
+_ALARM = "sets off the alarm"
 _FAILED_TASK = ("EssentialContainerExited", "TaskFailedToStart", "InfrastructureHealth")
 
 
@@ -24,13 +26,18 @@ def check(seed):
     after_rollouts = _between(spans, spans["CheckRollout"][-1][0], latest) if random.random() < 0.7 else None
     step, moment = draw_moment(random, after_rollouts or _between(spans, planned, latest))
     trouble = Trouble(run, random)
+    if run.bakes and random.random() < 0.7:
+        step, moment = "the bake", random.uniform(*run.bake_span)
     with run.prepared() as sandbox:
+        if run.bakes and random.random() < 0.4:
+            sandbox.call_later(moment + random.choice([3, 20]), run.send_continue)
         sandbox.call_later(moment, trouble.begin)
         if random.random() < 0.3:
             sandbox.call_later(max(moment - random.uniform(0, 10), planned), lambda: _hold_up(sandbox, random))
         try:
             result = run.play()
             if result.outcome.is_green:
+                run.check_baked()
                 for name in run.names:
                     trouble.check_is_well(name)
                 run.check_answers(result, spared=trouble.victim)  # The victim may have failed since the last look.
@@ -65,7 +72,7 @@ class Trouble:
     """It lasts, unless the run's own deployment comes later and replaces the one in trouble."""
 
     def __init__(self, run, random):
-        self.kind = random.choice(TROUBLES)
+        self.kind = _ALARM if run.bakes and random.random() < 0.4 else random.choice(TROUBLES)
         self.victim = None
         self._run = run
         self._random = random
@@ -78,7 +85,9 @@ class Trouble:
             sandbox.call_later(self._random.uniform(1, 30), self.begin)
             return
         self.victim = self._random.choice(existing)
-        if self.kind == "is moved back":
+        if self.kind == _ALARM:
+            bakes.fire(sandbox)
+        elif self.kind == "is moved back":
             self._update(taskDefinition=self._other_revision())
         elif self.kind == "is deleted":
             sandbox.client("ecs").delete_service(cluster=CLUSTER, service=self.victim, force=True)

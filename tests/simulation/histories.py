@@ -12,7 +12,7 @@ from ebbtide_sandbox import AwsFault, Kill, LostReply
 from ebbtide_sandbox.scenario import Switches
 from tests.driver import Driver, codes
 from tests.kinds.routed import add_group, add_rule
-from tests.simulation import kinds, providers, routes
+from tests.simulation import bakes, kinds, providers, routes
 from tests.simulation.invariants import BAD_TAGS, SECRET, Watch, is_write
 from tests.stacks import BREAKER, LISTENER, NETWORK, definition, provider, service, stack, task
 
@@ -76,6 +76,7 @@ class History:
         self.kinds = Random(f"kinds {seed}")
         self.kinds_rate = self.kinds.choice([0, 0.6, 0.9, 0.9]) if kinds_rate is None else kinds_rate
         self.routes = Random(f"routes {seed}") if routes.are_drawn(seed) else None
+        self.bakes = Random(f"bakes {seed}") if bakes.are_drawn(seed) else None
 
     def run(self):
         random = self.random
@@ -95,6 +96,8 @@ class History:
             sandbox.client("logs").create_log_group(logGroupName="/logs/by-hand")
             if self.routes:
                 self._add_neighbours()
+            if self.bakes:
+                bakes.add_alarm(sandbox)
             self.foreign_revision = self._register("web", "by-hand")
             sandbox.ecs.set_image("example/job:*", "long-running")
             job = {"taskDefinition": self._register("job", "v1"), "networkConfiguration": NETWORK}
@@ -108,11 +111,14 @@ class History:
                 getattr(self, action)(name)
                 if self.kinds.random() < self.kinds_rate / 2:
                     sandbox.call_later(self.kinds.choice([0, 5, 30, 120]), partial(self._tune, name))
+                if self.bakes and self.bakes.random() < 0.4:
+                    sandbox.call_later(self.bakes.uniform(0, 300), partial(self._end_a_bake, name))
                 pause = random.choice([0, 1, 8, 30, 70, 150, 300])
                 if self.faults.random() < self.lambda_fault_rate:
                     sandbox.call_later(self.faults.uniform(0, min(pause, 60)), self._upset_lambda)
                 sandbox.advance(pause)
                 self.watch.raise_first()
+            sandbox.advance(300 if self.bakes else 0)  # A last `continue` may not have been sent yet.
             self._settle()
             stop_faults()
             self._clean_up()
@@ -134,6 +140,8 @@ class History:
         for source in ("aws.ecs", "aws.states"):
             drop, delay = random.choice([0, 0.3, 1]), (0, random.choice([1, 40]))
             sandbox.deliveries.events(source, drop=drop, duplicate=0.2, delay=delay)
+        if self.bakes:
+            sandbox.deliveries.events("aws.cloudwatch", drop=self.bakes.choice([0, 1]), duplicate=0.2, delay=(0, 40))
         sandbox.deliveries.messages(duplicate=0.2, delay=(0, random.choice([0.01, 30])))
         removers = [sandbox.intercept(before=self._before_call, after=self._after_call)]
         sandbox.intercept(before=self.watch.check_target)
@@ -209,7 +217,17 @@ class History:
             request = kinds.with_kinds(self.kinds, request, groups, (kinds.NEW_YEAR, "rate(5 minutes)"))
         if self.routes:
             request = self._with_routes_and_providers(request)
+        if self.bakes and self.bakes.random() < 0.8:
+            smoke = self.bakes.choice([None, None, "v1", "v1", "v2", "crash"])
+            request = bakes.with_bake(request, self.bakes.choice([30, 120, 400]), smoke)
         self._send(request | ({} if name == "own" else {"cluster": CLUSTERS[name]}))
+
+    def _end_a_bake(self, name):
+        if self.bakes.random() < 0.4:
+            self._send({"action": "continue", "stack": name})
+        else:
+            self._tell("the alarm fires")
+            bakes.fire(self.sandbox, self.bakes.choice([2, 2, 60]))
 
     def _with_routes_and_providers(self, request):
         """Now and then it asks for a replacement, or without `adopt` for what is the operator's."""

@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 
 from ebbtide.model.result import Result
-from tests.simulation import providers, routes
+from tests.simulation import bake_invariants, providers, routes
 from tests.simulation.kind_invariants import KindWatch
 from tests.simulation.kinds import APIS
 from tests.simulation.route_invariants import RouteWatch
@@ -42,6 +42,7 @@ class Watch:
         self._writers = defaultdict(list)
         self._known_tasks, self._migrations = set(), Counter()
         self._results = {}
+        self._bake_steps = defaultdict(list)
         self._before_operator = defaultdict(list)
         self._kinds = KindWatch(sandbox, self.requests, self._require)
         self._routes = RouteWatch(sandbox, self.requests, self._require, BAD_TAGS)
@@ -122,6 +123,8 @@ class Watch:
             self._written[self._current_run().run_id].add(call.params.get("service") or call.params["serviceName"])
         if call.operation == "RunTask":
             self._count_migrations(self._current_run())
+        if bake_invariants.is_step(call):
+            self._bake_steps[self._current_run().run_id].append(call.time)
 
     def check_target(self, call):
         """For a `before` hook that runs after any injected delay."""
@@ -178,6 +181,7 @@ class Watch:
             return
         self._check_order(result, request)
         self._check_kinds(result)
+        self._check_bake(result, request)
         if result.action == "teardown":
             left = [each["serviceArn"] for each in self.sandbox.ecs.services() if owner_of(each) == result.stack]
             left += [
@@ -194,6 +198,15 @@ class Watch:
             for name, image in self._promised(result, request).items():
                 self._check_serving(result, cluster, name, image)
 
+    def _check_bake(self, result, request):
+        if seconds := request.get("options", {}).get("bakeSeconds"):
+            # A `continue` may arrive long after it was sent, so any earlier one may have ended this bake.
+            sent = ((self.requests[identity], at) for identity, at in self.sent.items())
+            continued = [at for each, at in sent if (each.get("action"), each["stack"]) == ("continue", result.stack)]
+            bake_invariants.check_green(
+                self.sandbox, self._require, seconds, self._bake_steps[result.run_id], continued
+            )
+
     def _check_kinds(self, result):
         if result.action not in ("deploy", "rollback", "teardown", "disown"):
             return
@@ -209,7 +222,7 @@ class Watch:
 
     def _check_order(self, result, request):
         """`sent` holds when each request was first sent."""
-        if result.action in ("cancel", "freeze", "unfreeze") or result.request_id not in self.sent:
+        if result.action in ("cancel", "continue", "freeze", "unfreeze") or result.request_id not in self.sent:
             return
         sent_at = self.sent[result.request_id]
         self._require(sent_at >= self._newest_applied[result.stack], "no older request wins", result.run_id)
@@ -255,10 +268,10 @@ class Watch:
 
     def _count_migrations(self, run):
         tasks = self._one_off_tasks()
-        new = {task["taskArn"] for task in tasks} - self._known_tasks
-        self._known_tasks |= new
-        self._migrations[run.run_id] += len(new)
-        self._require(self._migrations[run.run_id] <= 1, "a migration runs once", run.run_id)
+        for task in (task for task in tasks if task["taskArn"] not in self._known_tasks):
+            self._known_tasks.add(task["taskArn"])
+            self._migrations[run.run_id, task["group"]] += 1
+            self._require(self._migrations[run.run_id, task["group"]] == 1, "a migration runs once", run.run_id)
         at_work = [
             task for task in tasks if task["startedBy"].endswith(f"/{run.stack}") and task["desiredStatus"] != "STOPPED"
         ]

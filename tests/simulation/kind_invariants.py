@@ -88,6 +88,8 @@ class KindWatch:
         if seen is None:  # It has come since the last look.
             return
         owner = target["Tags"].get(_OWNER)
+        if owner is None and call.operation == "UntagResource" and run.action == "disown":
+            return  # The SDK repeats a call whose reply is lost.
         if owner is None and request.get("options", {}).get("adopt"):
             self._note_taken(key)
         else:

@@ -10,12 +10,12 @@ from tests.simulation import bad_minute, green_is_now
 from tests.simulation.invariants import Violation
 
 
-@pytest.mark.parametrize("seed", [8, 10, 17])
+@pytest.mark.parametrize("seed", [8, 9, 10, 17])
 def test_trouble_that_begins_before_the_verdict_makes_it_red(seed):
     assert green_is_now.check(seed).total() == 1
 
 
-@pytest.mark.parametrize("seed", [6, 11, 12])
+@pytest.mark.parametrize("seed", [6, 9, 11, 12])
 def test_a_bad_minute_leaves_a_good_release_green(seed):
     assert bad_minute.check(seed) == {"SUCCEEDED": 1}
 
