@@ -17,6 +17,7 @@ RUN_BY_THE_DEMO = ["shop.yaml", "images.json", "teardown.json"]
 REHEARSED = {
     "preview.yaml": {"web-pr-142": 1},
     "spot-cluster.yaml": {"renderer": 6},
+    "tasks.yaml": {"web": 1},
     "workers-ec2.json": {"worker": 3, "log-shipper": 4},
 }
 
