@@ -38,7 +38,7 @@ class Wish:
     @property
     def ecs_bake(self) -> Json:
         alarms = {"alarmNames": [self.cluster], "enable": True, "rollback": True}
-        return stacks.BREAKER | {"alarms": alarms, "bakeTimeInMinutes": self.bake_minutes}
+        return {**stacks.BREAKER, "alarms": alarms, "bakeTimeInMinutes": self.bake_minutes}
 
     @property
     def definitions(self) -> list[Json]:

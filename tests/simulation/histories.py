@@ -76,7 +76,7 @@ class History:
         self.kinds = Random(f"kinds {seed}")
         self.kinds_rate = self.kinds.choice([0, 0.6, 0.9, 0.9]) if kinds_rate is None else kinds_rate
         self.routes = Random(f"routes {seed}") if routes.are_drawn(seed) else None
-        self.bakes = Random(f"bakes {seed}") if bakes.are_drawn(seed) else None
+        self.bakes = Random(f"bakes {seed}") if bakes.are_drawn(seed) and not weights else None
 
     def run(self):
         random = self.random
