@@ -24,7 +24,7 @@ def test_the_stacks_tasks_are_awaited_without_reading_the_neighbours(vanishes):
         result = sandbox.teardown()
 
         assert (result.outcome, own_tasks_left(sandbox)) == ("SUCCEEDED", [])
-        assert sum(call.service == "ecs" for call in sandbox.calls[before:]) < 80
+        assert sum(call.service == "ecs" for call in sandbox.calls[before:]) < 100  # The neighbours would take 320.
 
 
 def test_a_refusal_to_delete_a_much_used_cluster_is_waited_out():

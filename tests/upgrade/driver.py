@@ -79,7 +79,10 @@ class UpgradingDriver(Driver):
                 before = old.template_dict["Resources"].get(logical_id)
                 if before is None or resource["Type"] not in _KEPT:
                     return original(logical_id, resource, *args, **kwargs)
-                assert resource["Properties"] == before["Properties"], f"upgrade() cannot yet change {logical_id}."
+                inert = {"LifecycleConfiguration": None}  # It changes in place, and the sandbox expires no object.
+                assert resource["Properties"] | inert == before["Properties"] | inert, (
+                    f"upgrade() cannot yet change {logical_id}."
+                )
                 return old.resource_map[logical_id]
 
             template = stacks.application_root() / "template.yaml"
