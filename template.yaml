@@ -1275,6 +1275,13 @@ Resources:
               Action: [s3:PutObject, s3:DeleteObject]
               Resource:
                 - !Sub ${Bucket.Arn}/releases/*
+            - Effect: Allow
+              Action: # A last look at the routes, after a prune.
+                - elasticloadbalancing:DescribeRules
+                - elasticloadbalancing:DescribeTags
+                - elasticloadbalancing:DescribeTargetGroupAttributes
+                - elasticloadbalancing:DescribeTargetGroups
+              Resource: "*"
 
   # The triggers.
 

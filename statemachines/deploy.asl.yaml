@@ -472,6 +472,8 @@ States:
       - And: [{Variable: $.pending, StringEquals: bake}, {Variable: $.waitSeconds, NumericGreaterThan: 0}]
         Next: Await trouble
       - {Variable: $.pending, StringEquals: bake, Next: Watch the bake}
+      # The routes are read again as the bake ends.
+      - {Variable: $.pending, StringEquals: afterServices, Next: Attach resources}
     Default: Has it failed
   Space out bake checks: {Type: Wait, SecondsPath: $.holdSeconds, Next: Await trouble}
   Await trouble:

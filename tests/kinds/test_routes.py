@@ -280,3 +280,21 @@ def test_a_group_that_another_service_has_joined_is_not_deleted(sandbox):
 
     assert (result.outcome, len(groups(sandbox))) == ("BLOCKED", 2)
     assert "still has healthy targets" in result.problems[0].evidence
+
+
+@pytest.mark.parametrize("is_deleted", [True, False])
+def test_a_rule_that_goes_while_a_pruned_service_drains_is_not_green(sandbox, is_deleted):
+    first = routed()
+    first["services"].append(service("worker", taskDefinition="web"))
+    sandbox.given(first)
+    sandbox.ecs.drain("worker", seconds=300)
+    arn = sandbox.send(routed("v2", options={"prune": True}))
+    assert sandbox.until(lambda: sandbox.service("worker")["status"] == "DRAINING")
+    if is_deleted:
+        sandbox.client("elbv2").delete_rule(RuleArn=rules(sandbox)[0]["RuleArn"])
+
+    result = sandbox.result(arn)
+
+    assert (result.outcome, codes(result.problems)) == (
+        ("FAILED", ["RouteDeleted"]) if is_deleted else ("SUCCEEDED", [])
+    )

@@ -3,6 +3,7 @@
 import pytest
 from click.testing import CliRunner
 
+from ebbtide.lifecycle import alarms
 from ebbtide_cli.main import main
 from ebbtide_sandbox import Kill
 from tests.driver import Driver, codes
@@ -183,3 +184,15 @@ def test_no_later_failure_returns_to_a_release_that_has_not_baked(sandbox, endin
     sandbox.ecs.set_image("example/web:bad", "crash")
 
     assert (sandbox.deploy(shop("bad")).outcome, sandbox.images()) == ("ROLLED_BACK", {"example/web:v1"})
+
+
+def test_an_alarm_whose_history_lags_is_not_taken_for_quiet(sandbox, monkeypatch):
+    arn = baking(sandbox, bakeSeconds=120)
+    shown_at = sandbox.now + 300
+    history = alarms.state_changes
+    monkeypatch.setattr(alarms, "state_changes", lambda *args: history(*args) if sandbox.now > shown_at else [])
+
+    sandbox.alarms.set("errors", "ALARM")
+    sandbox.alarms.set("errors", "OK")
+
+    assert (sandbox.result(arn).outcome, sandbox.images()) == ("ROLLED_BACK", {"example/web:v1"})

@@ -1,5 +1,6 @@
 """`protect`, `plan`, `overrideFreeze` and a rollback's `to`."""
 
+from ebbtide_sandbox import Kill
 from tests.driver import codes
 from tests.stacks import definition, service, stack, task, web_stack
 
@@ -112,3 +113,23 @@ def test_a_failed_run_opens_no_way_to_prune_a_protected_service(sandbox):
     result = sandbox.act("rollback", to=first, prune=True)
 
     assert (codes(result.problems), sandbox.service("api")["status"]) == (["StackProtected"], "ACTIVE")
+
+
+def test_a_reviewed_plan_that_protects_survives_a_plan_step_that_dies(sandbox):
+    sandbox.given(web_stack())
+    reviewed = sandbox.deploy(web_stack("v2", options={"protect": True, "dryRun": True}))
+    deaths = []
+
+    def die_once_the_state_is_saved(call):
+        if (
+            (call.caller, call.operation) == ("PlanChanges", "PutObject")
+            and "stacks/" in call.params["Key"]
+            and not deaths
+        ):
+            deaths.append(call)
+            raise Kill
+
+    sandbox.intercept(after=die_once_the_state_is_saved)
+    sandbox.given(web_stack("v2", options={"protect": True, "plan": reviewed.plan_id}))
+
+    assert (len(deaths), sandbox.images(), sandbox.teardown().outcome) == (1, {"example/web:v2"}, "REJECTED")

@@ -105,3 +105,16 @@ def test_an_images_request_pins_only_what_it_names(sandbox):
     sandbox.given({"stack": "shop", "images": {"web/app": f"{ECR}/web:fix"}, "options": {"pinImages": True}})
 
     assert (sandbox.images(), sandbox.images("api")) == ({fixed}, {f"{ECR}/api:prod"})
+
+
+def test_a_region_that_never_answers_is_refused_before_any_write(sandbox):
+    def stay_silent(call):
+        if call.region == "eu-wets-1":
+            raise AwsFault("ServiceUnavailableException", status=503)
+
+    sandbox.intercept(stay_silent)
+
+    result = sandbox.deploy(shop("shop", f"{ACCOUNT}.dkr.ecr.eu-wets-1.amazonaws.com/web:v1", pinImages=True))
+
+    assert (result.outcome, set(codes(result.problems)), sandbox.ecs_writes()) == ("REJECTED", {"CannotPinImage"}, [])
+    assert "does not answer this account in eu-wets-1" in result.problems[0].evidence

@@ -104,6 +104,20 @@ def test_what_is_deleted_during_the_rollout_is_seen_before_the_verdict(sandbox, 
     assert (result.outcome.is_green, answer(sandbox)) == ((True, {"web:2"}) if what == "rule" else (False, 404))
 
 
+@pytest.mark.parametrize("route", ["new", "changed", "unchanged"])
+def test_a_rule_that_is_deleted_during_the_bake_is_put_back_before_the_verdict(sandbox, route):
+    if route != "new":
+        sandbox.given(routed(host="old.example.com") if route == "changed" else routed())
+    arn = sandbox.send(routed("v2", options={"bakeSeconds": 600}))
+    assert sandbox.until(lambda: sandbox.store.stacks.head("shop").is_baking)
+    sandbox.client("elbv2").delete_rule(RuleArn=rules(sandbox)[0]["RuleArn"])
+
+    result = sandbox.result(arn)
+
+    assert (result.outcome, answer(sandbox)) == ("SUCCEEDED", {"web:1" if route == "new" else "web:2"})
+    assert sandbox.deploy(routed("v2")).outcome == "UNCHANGED"
+
+
 def test_a_path_that_an_operator_has_added_stays(sandbox):
     sandbox.given(routed())
     conditions = [{"Field": "host-header", "Values": [HOST]}, {"Field": "path-pattern", "Values": ["/public/*"]}]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import UTC, datetime
 
 from ebbtide.decisions.live import short_name
 from ebbtide.model.base import Json
@@ -42,3 +43,7 @@ def abridged(result: Result, result_uri: str, limit: int) -> Json:
             break
         keep //= 2
     return document
+
+
+def _timestamp(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

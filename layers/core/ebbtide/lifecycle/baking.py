@@ -1,9 +1,9 @@
 """The bake: a release that serves is watched for a while, and only then counts as a success."""
 
 import math
-from datetime import UTC, datetime
 
 from ebbtide.decisions._service_health import LONGEST_LOOP_SECONDS, LONGEST_QUIET_SECONDS, is_counted
+from ebbtide.decisions.explanation import _timestamp
 from ebbtide.decisions.pacing import _BAKE_POLL_SECONDS
 from ebbtide.lifecycle import alarms
 from ebbtide.model._codes import Code
@@ -11,6 +11,7 @@ from ebbtide.model.errors import Rejected
 from ebbtide.model.records import Release, StackHead
 from ebbtide.model.request import Request
 from ebbtide.model.result import Problem
+from ebbtide.resources.routing.last_look import ask_for_look
 from ebbtide.resources.services.watching import watch
 from ebbtide.runtime.run import Run
 from ebbtide.runtime.step import Next
@@ -24,18 +25,23 @@ def look(run: Run) -> Next:
     since = run.journal.baking_since or _begin(run)
     is_continued = run.head.continued_run_id == run.id
     alarms.glance(run)
-    if (planned := math.ceil(_end(run, since) - run.now)) > 0:
+    if (planned := math.ceil(_end(run, since) - run.now)) > 0:  # A crash or a time at zero moves the end.
         run.allow_at_least(planned + _RECOVERY_SECONDS)
     services = watch(run)
     had_tasks = (each.name for each in run.journal.rollouts if each.kind != "keep" and each.least_count)
     if any(run.journal.serving[name].desired == 0 for name in had_tasks if name in run.journal.serving):
         run.journal.emptied_at = run.now
     left = 0 if is_continued else math.ceil(_end(run, since) - run.now)
+    was_over = run.journal.is_bake_over
+    run.journal.is_bake_over = services.is_done and left <= 0
     if not services.is_done:
         return Next(seconds=max(services.seconds, 1), debounce=services.debounce)
     if left > 0:
         return Next.wait(min(left, _BAKE_POLL_SECONDS))
-    if not alarms.check(run):
+    if not was_over and ask_for_look(run):
+        run.journal.interrupt_with("afterServices")
+        return Next()
+    if not alarms.check(run):  # Once more, since looking at many services takes a while.
         return Next.wait(10)
     if (emptied_at := run.journal.emptied_at) and run.now - emptied_at < run.options.bake_seconds:
         evidence = "A service was scaled to zero during the bake, so it has not run for all of bakeSeconds."
@@ -52,12 +58,12 @@ def stop(run: Run) -> None:
 
 
 def why_waiting(head: StackHead) -> str:
-    return f", which bakes until {_clock(head.baking_until)}" if head.is_baking else ""
+    return f", which bakes until {_timestamp(head.baking_until)}" if head.is_baking else ""
 
 
 def check_may_restart(run: Run) -> None:
     if run.record.action == "restart" and run.head.is_baking:
-        evidence = f"The run {run.head.baking_run_id} bakes until {_clock(run.head.baking_until)}."
+        evidence = f"The run {run.head.baking_run_id} bakes until {_timestamp(run.head.baking_until)}."
         remedy = (
             f"Accept its release with `ebbtide continue {run.stack}`, or undo it with `ebbtide rollback {run.stack}`."
         )
@@ -83,7 +89,7 @@ def _begin(run: Run) -> float:
     if seconds := run.options.bake_seconds:
         fields = {"baking_run_id": run.id, "baking_since": since, "baking_until": since + seconds}
         run.store.stacks.update(run.stack, run.id, **fields)
-        run.note(run.resource, f"baking until {_clock(since + seconds)}")
+        run.note(run.resource, f"baking until {_timestamp(since + seconds)}")
     run.allow_at_least(seconds + _RECOVERY_SECONDS)
     run.journal.baking_since = since
     return since
@@ -102,7 +108,3 @@ def _end(run: Run, since: float) -> float:
         max([end, (run.journal.emptied_at or 0) + run.options.bake_seconds, *outlived]),
         end + LONGEST_LOOP_SECONDS + _MARGIN_SECONDS,
     )
-
-
-def _clock(at: float) -> str:
-    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -6,6 +6,7 @@ from ebbtide.decisions.verdict import out_of_time
 from ebbtide.model.errors import Failed
 from ebbtide.model.journal import Status
 from ebbtide.model.result import Outcome
+from ebbtide.resources.routing.last_look import check_forwarding
 from ebbtide.resources.services.rollouts import rolling
 from ebbtide.resources.services.watching import watch
 from ebbtide.runtime.run import Run
@@ -34,7 +35,7 @@ def take_last_look(run: Run, status: Status) -> Status | None:
     journal.schedule("rollout")
     if not journal.has_turned_back:
         run.allow_at_least(_RECOVERY_SECONDS)
-    result = attempt(run, watch)
+    result = attempt(run, _look)
     if journal.pending and not run.can_turn_back:
         _end_now(run)
     if not journal.pending:
@@ -42,6 +43,12 @@ def take_last_look(run: Run, status: Status) -> Status | None:
     journal.has_turned_back = True
     run.save()
     return status_of(run, result)
+
+
+def _look(run: Run) -> Next:
+    if run.journal.deletions and run.journal.outcome is None:
+        check_forwarding(run)
+    return watch(run)
 
 
 def _needs_look(run: Run) -> bool:

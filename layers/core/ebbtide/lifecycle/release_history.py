@@ -1,12 +1,12 @@
 """A stack's releases: reading and replacing them, and working out the one that a run would add."""
 
-from datetime import UTC, datetime
 from functools import partial
 
 from ebbtide.decisions import live
 from ebbtide.decisions._mixed_releases import release_digest
 from ebbtide.decisions._rollback_choice import FOUND, left_changed, states_of
 from ebbtide.decisions.comparison import is_equivalent
+from ebbtide.decisions.explanation import _timestamp
 from ebbtide.decisions.task_definitions import definition_digest
 from ebbtide.lifecycle.deploy_plan import DeployPlan
 from ebbtide.model._codes import Code
@@ -79,7 +79,7 @@ def _described(run: Run, run_id: str) -> str:
     record = run.store.runs.get(run.stack, run_id)
     if record is None:
         return f"the release of the run {run_id}"
-    when = datetime.fromtimestamp(record.finished_at or record.started_at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    when = _timestamp(record.finished_at or record.started_at)
     details = {"by": record.labels.get("actor") or record.sent_by, "commit": record.labels.get("commit")}
     return (
         f"the release of {when}"

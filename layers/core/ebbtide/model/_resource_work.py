@@ -42,6 +42,8 @@ class ResourceWork(Document):
     is_half_done: bool = False
     """Of a kind that is put twice: the first time is over."""
     is_done: bool = False
+    needs_look: bool = False
+    """A bake has passed since it was last read."""
 
     is_undone_early: bool = False
     is_created_again: bool = False

@@ -144,6 +144,8 @@ class _Intent(Document):
     baking_since: float | None = None
     emptied_at: float | None = None
     """When the bake last saw a changed service scaled to zero."""
+    is_bake_over: bool = False
+    """The routes are read once more, and then the bake takes its last look."""
     plan_id: str | None = None
     replaced_images: dict[str, list[str]] = {}
     """The `replaced_images` of this run's release."""

@@ -27,9 +27,10 @@ def is_last_stage(run: Run, work: ResourceWork) -> bool:
 
 
 def reopen_if_changed(run: Run, work: ResourceWork, found: Found) -> None:
-    """Have a resource that the plan found unchanged written after all, if this read differs from the request."""
+    """Have a resource that was as requested written after all, if this read differs from the request."""
     if changes := planning.compare(run, work, comparing.live_settings(found, work.applied)).changes:
         work.has_changes = True
+        work.is_done = False
         change_list.add_unforeseen(run, Change(resource=work.resource, change="update", fields=list(changes)))
     for warning in found.warnings:
         run.warn(warning)
