@@ -6,10 +6,12 @@ Parameters:
   AllowedClusters:
     Type: CommaDelimitedList
     Description: Name patterns of the ECS clusters that stacks may use, such as shop-*,staging
+    Default: hello*
     AllowedPattern: "[A-Za-z0-9_*?-]+"
   PassableRoleArns:
     Type: CommaDelimitedList
     Description: ARN patterns of the IAM roles that requests may name, such as arn:aws:iam::111122223333:role/shop-*
+    Default: arn:*:iam::*:role/ebbtide-foundation-*
     AllowedPattern: '\*|arn:[^:]+:iam::[0-9*]+:role/\S+'
   AllowedLogGroups:
     Type: CommaDelimitedList
@@ -30,6 +32,11 @@ Parameters:
     Type: CommaDelimitedList
     Description: Name patterns of this account's EventBridge rules that may send requests (BUS/RULE on a custom bus)
     Default: ""
+  AccessRulesParameter:
+    Type: String
+    Description: The name of an SSM parameter whose JSON says who may send what. Without it, any sender may do anything
+    Default: ""
+    AllowedPattern: '[A-Za-z0-9_.-]*|(/[A-Za-z0-9_.-]+)+'
   LogRetentionDays:
     Type: Number
     Default: 30
@@ -48,6 +55,7 @@ Parameters:
 
 Conditions:
   AdmitsRules: !Not [!Equals [!Join ["", !Ref RequestRuleNames], ""]]
+  HasAccessRules: !Not [!Equals [!Ref AccessRulesParameter, ""]]
   OwnsRoutes: !Not [!Equals [!Join ["", !Ref AllowedListenerArns], ""]]
   AllowsAnyListener: !Equals [!Join ["", !Ref AllowedListenerArns], "*"]
   OwnsProviders: !Not [!Equals [!Join ["", !Ref AllowedAutoScalingGroups], ""]]
@@ -75,6 +83,7 @@ Globals:
         EBBTIDE_ALLOWED_LOG_GROUPS: !Join [",", !Ref AllowedLogGroups]
         EBBTIDE_ALLOWED_LISTENERS: !Join [",", !Ref AllowedListenerArns]
         EBBTIDE_ALLOWED_AUTO_SCALING_GROUPS: !Join [",", !Ref AllowedAutoScalingGroups]
+        EBBTIDE_ACCESS_RULES: !Ref AccessRulesParameter
         EBBTIDE_QUEUE: !GetAtt RequestQueue.Arn
         EBBTIDE_DEAD_LETTER_QUEUE: !GetAtt DeadLetterQueue.Arn
         EBBTIDE_SCHEDULER_ROLE: !GetAtt SchedulerRole.Arn
@@ -700,6 +709,23 @@ Resources:
               StringEquals:
                 iam:AWSServiceName: ecs.amazonaws.com
 
+  ReadAccessRulesPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: HasAccessRules
+    Properties:
+      Description: Read the access rules, and find the role or user behind a sender's id.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [ssm:GetParameter]
+            # The ARN has one slash before the name, whether or not the name begins with one.
+            Resource: !Join ["/", !Split ["//", !Sub
+              "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AccessRulesParameter}"]]
+          - Effect: Allow
+            Action: [iam:ListRoles, iam:ListUsers]
+            Resource: "*"
+
   # The steps, each with its own role.
 
   AcceptRequest:
@@ -710,6 +736,7 @@ Resources:
       Description: Validates the request and opens its run.
       Policies:
         - !Ref StepPolicy
+        - !If [HasAccessRules, !Ref ReadAccessRulesPolicy, !Ref AWS::NoValue]
         - Statement:
             - Effect: Allow
               Action: [dynamodb:PutItem]
@@ -1449,6 +1476,192 @@ Resources:
           Type: Schedule
           Properties: {Schedule: rate(5 minutes)}
 
+  # Policies for people and CI jobs. A test holds them against examples/client-policy.yaml.
+
+  SendPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Send any request, follow its run and read history. Without access rules, this controls every stack.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [cloudformation:DescribeStacks]
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
+          - Effect: Allow
+            Action: [sqs:SendMessage]
+            Resource: !GetAtt RequestQueue.Arn
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:Query]
+            Resource: !GetAtt Table.Arn
+          # Results hold no environment values. The prefixes that do stay closed.
+          - Effect: Allow
+            Action: [s3:GetObject]
+            Resource: !Sub ${Bucket.Arn}/results/*
+          # Without this, S3 reports a result that is not there yet as forbidden.
+          - Effect: Allow
+            Action: [s3:ListBucket]
+            Resource: !GetAtt Bucket.Arn
+          # A request that is too large for a message.
+          - Effect: Allow
+            Action: [s3:PutObject]
+            Resource: !Sub ${Bucket.Arn}/requests/cli-*
+
+  InspectPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: In addition, run ebbtide status, releases and import. This shows task definitions' environment values.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [s3:GetObject]
+            Resource: !Sub ${Bucket.Arn}/stacks/*
+          - Effect: Allow
+            Action:
+              - ecs:DescribeClusters
+              - ecs:ListServices
+              - ecs:DescribeServices
+              - ecs:DescribeServiceRevisions
+              - ecs:DescribeTaskDefinition
+            Resource: "*"
+          # To tell a crash loop between two crashes.
+          - Effect: Allow
+            Action: [ecs:ListTasks, ecs:DescribeTasks]
+            Resource: "*"
+          # To show drift in scaling, log groups, routes and capacity providers, and to import them.
+          - Effect: Allow
+            Action:
+              - application-autoscaling:DescribeScalableTargets
+              - application-autoscaling:DescribeScalingPolicies
+              - application-autoscaling:DescribeScheduledActions
+              - application-autoscaling:ListTagsForResource
+              - ecs:DescribeCapacityProviders
+              - elasticloadbalancing:DescribeListeners
+              - elasticloadbalancing:DescribeRules
+              - elasticloadbalancing:DescribeTags
+              - elasticloadbalancing:DescribeTargetGroupAttributes
+              - elasticloadbalancing:DescribeTargetGroups
+              - elasticloadbalancing:DescribeTargetHealth
+              - logs:DescribeLogGroups
+              - logs:ListTagsForResource
+            Resource: "*"
+          # To show a schedule that was disabled or changed.
+          - Effect: Allow
+            Action: [scheduler:GetSchedule]
+            Resource: !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/${AWS::StackName}/*
+
+  ReadPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Run ebbtide history, status and releases. This can send nothing and write nothing.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [cloudformation:DescribeStacks]
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:Query]
+            Resource: !GetAtt Table.Arn
+          - Effect: Allow
+            Action: [s3:GetObject]
+            Resource:
+              - !Sub ${Bucket.Arn}/results/*
+              - !Sub ${Bucket.Arn}/stacks/*
+          - Effect: Allow
+            Action: [s3:ListBucket]
+            Resource: !GetAtt Bucket.Arn
+          - Effect: Allow
+            Action: [ecs:DescribeServices, ecs:DescribeServiceRevisions, ecs:ListTasks, ecs:DescribeTasks]
+            Resource: "*"
+          # To show drift.
+          - Effect: Allow
+            Action:
+              - application-autoscaling:DescribeScalableTargets
+              - application-autoscaling:DescribeScalingPolicies
+              - application-autoscaling:DescribeScheduledActions
+              - application-autoscaling:ListTagsForResource
+              - ecs:DescribeCapacityProviders
+              - elasticloadbalancing:DescribeRules
+              - elasticloadbalancing:DescribeTags
+              - elasticloadbalancing:DescribeTargetGroupAttributes
+              - elasticloadbalancing:DescribeTargetGroups
+              - elasticloadbalancing:DescribeTargetHealth
+              - logs:DescribeLogGroups
+              - logs:ListTagsForResource
+            Resource: "*"
+          - Effect: Allow
+            Action: [scheduler:GetSchedule]
+            Resource: !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/${AWS::StackName}/*
+
+  OnCallPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read, send any request, read logs and open a shell. Without access rules, this controls every stack.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # To read, as in ReadPolicy.
+          - Effect: Allow
+            Action: [cloudformation:DescribeStacks]
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:Query]
+            Resource: !GetAtt Table.Arn
+          - Effect: Allow
+            Action: [s3:GetObject]
+            Resource:
+              - !Sub ${Bucket.Arn}/results/*
+              - !Sub ${Bucket.Arn}/stacks/*
+          - Effect: Allow
+            Action: [s3:ListBucket]
+            Resource: !GetAtt Bucket.Arn
+          - Effect: Allow
+            Action: [ecs:DescribeServices, ecs:DescribeServiceRevisions, ecs:ListTasks, ecs:DescribeTasks]
+            Resource: "*"
+          # To show drift.
+          - Effect: Allow
+            Action:
+              - application-autoscaling:DescribeScalableTargets
+              - application-autoscaling:DescribeScalingPolicies
+              - application-autoscaling:DescribeScheduledActions
+              - application-autoscaling:ListTagsForResource
+              - ecs:DescribeCapacityProviders
+              - elasticloadbalancing:DescribeRules
+              - elasticloadbalancing:DescribeTags
+              - elasticloadbalancing:DescribeTargetGroupAttributes
+              - elasticloadbalancing:DescribeTargetGroups
+              - elasticloadbalancing:DescribeTargetHealth
+              - logs:DescribeLogGroups
+              - logs:ListTagsForResource
+            Resource: "*"
+          - Effect: Allow
+            Action: [scheduler:GetSchedule]
+            Resource: !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/${AWS::StackName}/*
+          # To send, as in SendPolicy.
+          - Effect: Allow
+            Action: [sqs:SendMessage]
+            Resource: !GetAtt RequestQueue.Arn
+          - Effect: Allow
+            Action: [s3:PutObject]
+            Resource: !Sub ${Bucket.Arn}/requests/cli-*
+          # A task definition says where its containers log.
+          - Effect: Allow
+            Action: [ecs:DescribeTaskDefinition]
+            Resource: "*"
+          - Effect: Allow
+            Action: [logs:FilterLogEvents]
+            Resource: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:*
+          - Effect: Allow
+            Action: [ecs:ExecuteCommand]
+            Resource: !Split [",", !Sub ["arn:*:ecs:*:*:cluster/${Names}",
+              {Names: !Join [",arn:*:ecs:*:*:cluster/", !Ref AllowedClusters]}]]
+          - Effect: Allow
+            Action: [ecs:ExecuteCommand]
+            Resource: !Split [",", !Sub ["arn:*:ecs:*:*:task/${Names}/*",
+              {Names: !Join ["/*,arn:*:ecs:*:*:task/", !Ref AllowedClusters]}]]
+
   # Monitoring.
 
   DeadLettersAlarm:
@@ -1597,3 +1810,8 @@ Outputs:
   BucketName: {Value: !Ref Bucket}
   TableName: {Value: !Ref Table}
   LogGroupName: {Value: !Ref Logs}
+  SendPolicyArn: {Value: !Ref SendPolicy}
+  InspectPolicyArn: {Value: !Ref InspectPolicy}
+  ReadPolicyArn: {Value: !Ref ReadPolicy}
+  OnCallPolicyArn: {Value: !Ref OnCallPolicy}
+  Version: {Value: 0.2.0}

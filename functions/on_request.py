@@ -1,18 +1,13 @@
 """Start one execution for each message on the request queue."""
 
-from datetime import UTC, datetime
-
 from aws_lambda_powertools.utilities.batch import BatchProcessor, EventType, process_partial_response
 from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
 from aws_lambda_powertools.utilities.data_classes import SQSRecord
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from ebbtide.aws import workflows
-from ebbtide.decisions.intake.documents import intended_action, peek_document
-from ebbtide.lifecycle.submissions import Submission, unwrap
+from ebbtide.lifecycle.starting import start_run
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Unreadable
-from ebbtide.runtime.settings import Settings
 from ebbtide.runtime.telemetry import logger
 
 
@@ -24,7 +19,7 @@ def handler(event: Json, context: LambdaContext) -> PartialItemFailureResponse:
 
 def _on_message(record: SQSRecord) -> None:
     try:
-        _start_run(record.message_id, record.body, _sent_at(record), record.attributes.sender_id)
+        start_run(record.message_id, record.body, _sent_at(record), record.attributes.sender_id)
     except Unreadable as error:
         text = "Unreadable message, bound for the dead-letter queue"
         logger.warning(text, message_id=record.message_id, cause=str(error))
@@ -36,16 +31,3 @@ def _on_message(record: SQSRecord) -> None:
 
 def _sent_at(record: SQSRecord) -> float:
     return int(record.attributes.sent_timestamp) / 1000
-
-
-def _start_run(name: str, body: str, sent_at: float, sender: str) -> None:
-    settings = Settings.load()
-    documents = settings.store.documents
-    submission = unwrap(Submission(peek_document(body), name, sent_at), documents, peek_document)
-    # The body stays out of the execution: it may be too large for one, and it may hold environment values.
-    pointer = {
-        "requestUri": documents.put_submission(name, body.encode()),
-        "requestedAt": datetime.fromtimestamp(sent_at, UTC).isoformat(),
-        "sentBy": sender,
-    }
-    workflows.start_execution(settings.machine_for(intended_action(submission.document)), name, pointer)

@@ -72,7 +72,7 @@ def test_two_installations_share_an_account_without_touching_each_other():
         sandbox.given(stacks.web_stack("v1"))
         first = sandbox.outputs
         second = sandbox.deploy_template(ROOT / "template.yaml", longest_name)
-        assert not set(first.values()) & set(second.values())
+        assert set(first.values()) & set(second.values()) == {first["Version"]}
         assert len(second["TeardownStateMachineArn"].rpartition(":")[2]) <= 80
 
         def send_to_second(request):

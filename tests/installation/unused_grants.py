@@ -16,7 +16,7 @@ _unused = []
 
 def unused_grants(used):
     """`used` holds pairs of a function or state machine and an action that its role has allowed."""
-    from tests.installation.definitions import actions_in, resources, values_of
+    from tests.installation.definitions import TEMPLATE, actions_in, resources, values_of
 
     holders = resources("AWS::Serverless::Function", "AWS::Serverless::StateMachine")
     found = [
@@ -26,6 +26,8 @@ def unused_grants(used):
         if (name, action) not in used
     ]
     for policy, properties in resources("AWS::IAM::ManagedPolicy").items():
+        if f"{policy}Arn" in TEMPLATE["Outputs"]:  # For people. test_examples.py checks those.
+            continue
         actions = actions_in(properties) - CHECKED_BY_AWS.keys()
         names = {name for name, holder in holders.items() if policy in values_of("Ref", holder["Policies"])}
         uses = {(name, action) for name, action in used if name in names and action in actions}

@@ -1,5 +1,6 @@
 """From what was sent to the request inside it: through S3 pointers and EventBridge envelopes."""
 
+import hashlib
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,7 +17,7 @@ from ebbtide.model.request import STACK_NAME
 from ebbtide.model.result import Problem
 from ebbtide.store.documents import Documents
 
-_POINTER_KEYS = {"requestUri", "requestId", "requestedAt"}
+_POINTER_KEYS = {"requestUri", "requestId", "requestedAt", "sha256"}
 _MOST_WRAPPERS = 4
 
 
@@ -31,7 +32,9 @@ class Submission:
     problems: list[Problem] = field(default_factory=list)
 
 
-def unwrap(submission: Submission, documents: Documents, parse: Callable[[bytes], Json]) -> Submission:
+def unwrap(
+    submission: Submission, documents: Documents, parse: Callable[[bytes], Json], *, has_access_rules: bool = False
+) -> Submission:
     """Follow the wrappers as far as they go. What stops that is left in `problems`."""
     try:
         if _is_from_sweep(submission, documents):
@@ -47,10 +50,12 @@ def unwrap(submission: Submission, documents: Documents, parse: Callable[[bytes]
         for _ in range(_MOST_WRAPPERS):
             document = submission.document
             if "requestUri" in document:
+                if has_access_rules and submission.sent_by and "sha256" not in document:
+                    raise _unsealed()
                 try:
                     _take_defaults(submission, document)
                 finally:  # A faulty pointer to a teardown is still refused as a teardown.
-                    submission.document = parse(_fetch(document["requestUri"], documents))
+                    submission.document = parse(_fetch_sealed(document, documents))
             elif _is_event(document):
                 _take_event_defaults(submission, document)
                 submission.document = document["detail"]
@@ -98,6 +103,21 @@ def _fetch(uri: object, documents: Documents) -> bytes:
     if body is None:
         raise _refusal("requestUri", f"{uri} does not exist.", remedy)
     return body
+
+
+def _fetch_sealed(pointer: Json, documents: Documents) -> bytes:
+    body = _fetch(pointer["requestUri"], documents)
+    is_whole = len(body) <= MAX_REQUEST_BYTES  # A larger one is refused for its size.
+    if "sha256" in pointer and is_whole and str(pointer["sha256"]).lower() != hashlib.sha256(body).hexdigest():
+        evidence = f"It is not the SHA-256 of {pointer['requestUri']}, which someone may have overwritten."
+        raise _refusal("sha256", evidence, "Upload the request again, and give its digest as sha256sum prints it.")
+    return body
+
+
+def _unsealed() -> Rejected:
+    evidence = "The pointer has no sha256. Access rules need it, since one sender can overwrite another's upload."
+    remedy = "Put sha256 beside requestUri, as sha256sum prints it. The CLI does so from version 0.2."
+    return Rejected(Problem(code=Code.NOT_ALLOWED, resource="requestUri", evidence=evidence, remedy=remedy))
 
 
 def _take_defaults(submission: Submission, pointer: Json) -> None:

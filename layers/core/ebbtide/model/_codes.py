@@ -122,6 +122,7 @@ class Code(StrEnum):
     LOG_GROUP_NOT_ALLOWED = "LogGroupNotAllowed"
     MANAGED_BY_ECS = "ManagedByEcs"
     NO_RELEASE = "NoRelease"
+    NOT_ALLOWED = "NotAllowed"
     NOT_OWNED = "NotOwned"
     OTHERS_LEFT_CHANGED = "OthersLeftChanged"
     OWNED_BY_ANOTHER_STACK = "OwnedByAnotherStack"

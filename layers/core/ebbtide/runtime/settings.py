@@ -24,6 +24,8 @@ class Settings:
     queue: str = ""
     dead_letter_queue: str = ""
     scheduler_role: str = ""
+    access_rules: str = ""
+    """The name of the SSM parameter that holds them."""
 
     @classmethod
     def load(cls) -> "Settings":
