@@ -11,7 +11,18 @@ PYTHON313_BIN = $(shell (python3.13 $(WHERE) || PYENV_VERSION="$$(pyenv latest 3
 WITH_PYTHON313 = PATH="$(or $(PYTHON313_BIN),$(error Building needs Python 3.13, which Lambda runs. \
 	Put python3.13 on PATH, or install it with pyenv or uv)):$$PATH"
 
-.PHONY: demo test lint validate build deploy test-simulation test-artifacts test-live soak bench diagrams
+EBBTIDE_INSTALLATION ?= ebbtide
+REGION_FLAG = $(if $(AWS_REGION),--region $(AWS_REGION))
+PARAMETERS = $(shell sed -n '/^Parameters:/,/^Conditions:/s/^  \([A-Za-z]*\):$$/\1/p' template.yaml)
+GIVEN = $(sort $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(name))))
+OVERRIDES = $(foreach name,$(filter $(PARAMETERS),$(GIVEN)),'$(name)="$($(name))"')
+# SAM would ignore a mistyped parameter.
+UNKNOWN = $(filter-out $(PARAMETERS) AWS_% EBBTIDE_% PYTHON ARCHITECTURE,$(GIVEN))
+ifeq ($(MAKECMDGOALS),install)
+$(if $(UNKNOWN),$(error $(UNKNOWN) is not among the parameters: $(PARAMETERS)))
+endif
+
+.PHONY: demo test lint validate build install deploy test-simulation test-artifacts test-live soak bench diagrams
 
 demo: .venv/installed
 	$(BIN)/ebbtide demo
@@ -40,7 +51,14 @@ validate: .venv/installed .venv-sam/installed
 build: .venv-sam/installed
 	$(WITH_PYTHON313) $(SAM) build
 
-# Installs Ebbtide in the account that your AWS configuration points to.
+# Installs or upgrades Ebbtide in the account that your AWS configuration points to. Parameters are given as in
+# `make install AllowedClusters='shop-*'`, and one that is left out keeps its value.
+install: build .venv/installed
+	$(SAM) deploy --stack-name $(EBBTIDE_INSTALLATION) --s3-prefix $(EBBTIDE_INSTALLATION) $(REGION_FLAG) \
+		--no-confirm-changeset --no-fail-on-empty-changeset $(if $(OVERRIDES),--parameter-overrides $(OVERRIDES))
+	$(BIN)/ebbtide doctor --installation $(EBBTIDE_INSTALLATION) $(REGION_FLAG)
+
+# The same, but SAM asks for each parameter and shows its change set.
 deploy: build
 	$(SAM) deploy --guided
 

@@ -12,8 +12,9 @@ from ebbtide.runtime.telemetry import logging_for
 
 
 def handler(event: Json, context: LambdaContext) -> Json:
-    store = Settings.load().store
-    arrival = accepting.read_arrival(event, store.documents)
+    settings = Settings.load()
+    store = settings.store
+    arrival = accepting.read_arrival(event, settings)
     record = store.runs.register(arrival.record)
     if record != arrival.record and store.documents.result(record.run_id):  # The execution was redriven.
         return Status(run_id=record.run_id, pending="finish").to_json()

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from ebbtide.client import _doctor
 from ebbtide_cli import installation
 from ebbtide_sandbox import AwsFault
+from tests.teams import company
 
 
 @pytest.fixture
@@ -78,3 +80,19 @@ def test_credentials_that_expire_during_a_run_leave_its_outcome_open(sandbox, eb
     said = ebbtide("deploy", web_file(), exits=1).stderr.splitlines()[-1]
 
     assert "sign in again" in said and "ebbtide history shop --run" in said
+
+
+@pytest.mark.parametrize(("version", "said"), [("0.10.0", "the CLI is newer"), ("0.1.0", "the CLI is older")])
+def test_a_cli_of_another_version_is_told_so(sandbox, ebbtide, monkeypatch, version, said):
+    monkeypatch.setattr(_doctor, "__version__", version)
+
+    assert said in " ".join(ebbtide("doctor").stdout.split())
+
+
+def test_access_rules_are_checked_and_need_not_allow_the_dry_run(checks):
+    with company() as sandbox:
+        assert (checks()["access rules"], checks()["end to end"]) == ("warning", "ok")
+        sandbox.client("iam").create_role(RoleName="ci-previews", AssumeRolePolicyDocument="{}")
+        assert checks()["access rules"] == "ok"
+        sandbox.set_rules('[{"stack": []}]')
+        assert checks(exits=1)["access rules"] == "failed"

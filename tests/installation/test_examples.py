@@ -55,6 +55,23 @@ def policies(sandbox):
     return {name: version["PolicyVersion"]["Document"]["Statement"] for name, version in versions.items()}
 
 
+def test_the_installations_own_policies_are_those_of_the_example(sandbox, policies):
+    def grants(statements):
+        listed = ((action, each["Resource"]) for each in statements for action in actions([each]))
+        return {(action, arn) for action, arns in listed for arn in ([arns] if isinstance(arns, str) else arns)}
+
+    for name, statements in policies.items():
+        version = sandbox.client("iam").get_policy_version(PolicyArn=sandbox.outputs[name], VersionId="v1")
+        own = version["PolicyVersion"]["Document"]["Statement"]
+
+        assert actions(own) == actions(statements)
+        # The example takes patterns for these two.
+        assert {action for action, _ in grants(own) ^ grants(statements)} <= {
+            "ecs:ExecuteCommand",
+            "logs:FilterLogEvents",
+        }
+
+
 def actions(statements):
     named = (statement["Action"] for statement in statements)
     return {action for each in named for action in ([each] if isinstance(each, str) else each)}

@@ -48,6 +48,8 @@ class Gateway:
         activity = self._scheduler.current
         container = activity.surroundings
         principal = container.principal if isinstance(container, Container) else self._authorizer.client
+        if role := request.headers.get(_senders.ROLE_HEADER):
+            principal = _senders.assumed(self._authorizer, role)
         call = Call(self._scheduler.now, principal.name, request.service, request.operation, request.params)
         call.region = request.region
         if activity.in_interceptor:

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import time_machine
 
-from ebbtide_sandbox import backends, interception, process, stacks
+from ebbtide_sandbox import _senders, backends, interception, process, stacks
 from ebbtide_sandbox._alarms.api import Alarms, alarm_needs
 from ebbtide_sandbox._alarms.states import States
 from ebbtide_sandbox._balancers.api import Balancers
@@ -172,8 +172,9 @@ class Sandbox:
         self._balancing.changed()
         return stack.outputs
 
-    def client(self, service: str) -> Any:
-        return _client(service)
+    def client(self, service: str, role: str | None = None) -> Any:
+        """With `role`, the client calls as that role. One that does not exist is created, and may do anything."""
+        return _client(service) if role is None else _senders.client_as(service, role)
 
     @property
     def now(self) -> float:

@@ -5,11 +5,16 @@ import uuid
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
+from ebbtide import __version__
+from ebbtide.aws import _senders as senders
 from ebbtide.aws import workflows
 from ebbtide.aws.calls import call, pages
 from ebbtide.client._errors import OperationError, is_denial
 from ebbtide.client._following import updates
 from ebbtide.client._installation import OUTPUTS, Installation, describe_stack
+from ebbtide.decisions._access_rules import matches, read_rules
+from ebbtide.model._access import WAYS_IN
+from ebbtide.model._codes import Code
 from ebbtide.model.base import Document
 from ebbtide.model.errors import AwsError
 from ebbtide.model.request import Options, Request
@@ -17,7 +22,7 @@ from ebbtide.model.result import Outcome, Result
 
 _PROBE_SECONDS = 90
 _CLOSING_SECONDS = 30
-_REPAIR = "Run `sam deploy` again; CloudFormation's drift detection shows what was changed by hand."
+_REPAIR = "Run `make install` again; CloudFormation's drift detection shows what was changed by hand."
 
 _Status = Literal["ok", "warning", "failed", "not checked"]
 
@@ -61,6 +66,35 @@ def _stack(target: Installation) -> Finding:
         return Finding("ok", f"{status}, with all {len(OUTPUTS)} outputs.")
     is_broken = status.endswith("FAILED") or status.startswith("DELETE")
     return Finding("failed" if is_broken else "warning", f"{status}. See its events in CloudFormation.")
+
+
+def _version(target: Installation) -> Finding:
+    ours, theirs = ([int(part) for part in each.split(".")] for each in (__version__, target.version))
+    versions = f"This CLI is {__version__} and the installation {target.version}"
+    if ours > theirs:
+        remedy = f"Upgrade it with `make install EBBTIDE_INSTALLATION={target.name}`."
+        return Finding(
+            "warning", f"{versions}: the CLI is newer, so the installation may refuse what it sends. {remedy}"
+        )
+    if ours < theirs:
+        return Finding("warning", f"{versions}: the CLI is older, and may not know all that the installation can do.")
+    return Finding("ok", f"Both it and this CLI are {__version__}.")
+
+
+def _access_rules(target: Installation) -> Finding:
+    if not (parameter := target.parameters.get("AccessRulesParameter")):
+        return Finding("ok", "There are none, so any sender may do anything.")
+    try:
+        rules = read_rules(senders.rules_text(parameter))
+    except ValueError as error:
+        return Finding("failed", f"Those in {parameter} cannot be read, so they allow nothing: {error}.")
+    roles = [*WAYS_IN, *(name for _, name in senders.identities("role"))]
+    users = [name for _, name in senders.identities("user")]
+    named = [(each, roles) for rule in rules for each in rule.roles if not each.startswith("AROA")]
+    named += [(each, users) for rule in rules for each in rule.users]
+    if unknown := [pattern for pattern, known in named if not any(matches(name, [pattern]) for name in known)]:
+        return Finding("warning", f"No role or user of this account matches {', '.join(dict.fromkeys(unknown))}.")
+    return Finding("ok", f"{len(rules)} in {parameter}.")
 
 
 def _queue(target: Installation) -> Finding:
@@ -151,7 +185,8 @@ def _probe(target: Installation) -> Finding:
         result = next(each for each in news if isinstance(each, Result))
     except OperationError:
         return Finding("failed", f"A dry run got no answer in {_PROBE_SECONDS} s. Read the OnRequest function's log.")
-    if result.outcome != Outcome.PLANNED:
+    # A refusal by the access rules has come the whole way too.
+    if result.outcome != Outcome.PLANNED and {each.code for each in result.problems} != {Code.NOT_ALLOWED}:
         evidence = " ".join(problem.evidence for problem in result.problems)
         return Finding("failed", f"A dry run ended {result.outcome}: {evidence} ({result.execution_arn})")
     return _probe_events(target, request.stack, result.run_id)
@@ -175,6 +210,8 @@ def _probe_events(target: Installation, stack: str, run_id: str) -> Finding:
 
 _CHECKS: dict[str, Callable[[Installation], Finding]] = {
     "CloudFormation stack": _stack,
+    "version": _version,
+    "access rules": _access_rules,
     "request queue": _queue,
     "dead letters": _dead_letters,
     "state machines": _machines,

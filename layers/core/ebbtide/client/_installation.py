@@ -1,5 +1,6 @@
 """One installation, as a client sees it: a queue to write to and a store to read."""
 
+import hashlib
 import json
 import uuid
 
@@ -23,6 +24,8 @@ OUTPUTS = (
     "TableName",
 )
 LARGEST_MESSAGE_BYTES = 200 * 1024
+_FIRST_VERSION = "0.1.0"
+"""It has no output that says so."""
 
 
 def describe_stack(name: str) -> Json:
@@ -34,7 +37,7 @@ def describe_stack(name: str) -> Json:
             raise
     raise NotFound(
         f"There is no installation named {name} in this account and Region: "
-        "name another with --installation, or install one with `sam deploy`."
+        "name another with --installation, or install one with `make install`."
     )
 
 
@@ -48,6 +51,8 @@ class Installation:
                 f"The CloudFormation stack {name} ({stack['StackStatus']}) is not a working Ebbtide installation: "
                 f"it has no output {missing[0]}."
             )
+        self.version = self.outputs.get("Version", _FIRST_VERSION)
+        self.parameters = {each["ParameterKey"]: each.get("ParameterValue", "") for each in stack.get("Parameters", [])}
         self.store = Store(self.outputs["TableName"], self.outputs["BucketName"])
 
     def submit(self, request: Request) -> str:
@@ -56,7 +61,10 @@ class Installation:
         body = json.dumps({"requestId": f"cli-{uuid.uuid4()}", **request.to_wire()})
         if len(body) > LARGEST_MESSAGE_BYTES:
             # Senders' policies allow uploads only under the prefix cli-.
-            body = json.dumps({"requestUri": self.store.documents.put_submission(f"cli-{uuid.uuid4()}", body.encode())})
+            pointer = {"requestUri": self.store.documents.put_submission(f"cli-{uuid.uuid4()}", body.encode())}
+            if self.version != _FIRST_VERSION:  # That one refuses the key.
+                pointer["sha256"] = hashlib.sha256(body.encode()).hexdigest()
+            body = json.dumps(pointer)
         sent = call("sqs", "SendMessage", QueueUrl=self.outputs["RequestQueueUrl"], MessageBody=body)
         machine = "TeardownStateMachineArn" if request.action == "teardown" else "DeployStateMachineArn"
         return workflows.execution_arn(self.outputs[machine], sent["MessageId"])
@@ -75,7 +83,8 @@ class Installation:
                 return run
             raise NotFound(f"The stack {stack} has no run {run_id}: `ebbtide history {stack}` lists its runs.")
         # A plan or a freeze may have come and gone since the run that is worth waiting for.
-        still_open = [run for run in runs.open_runs(stack) if not _is_job(run.run_id)]
-        if run := still_open[-1] if still_open else next(runs.history(stack), None):
+        still_open = [run for run in runs.open_runs(stack) if not (_is_job(run.run_id) or run.is_turned_away)]
+        ended = (run for run in runs.history(stack) if not run.is_turned_away)
+        if run := still_open[-1] if still_open else next(ended, None):
             return run
         raise NotFound(f"The stack {stack} has no run yet.")

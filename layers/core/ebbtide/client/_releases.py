@@ -42,7 +42,11 @@ def releases_of(store: Store, stack: str) -> list[ReleaseSummary]:
     state = store.documents.state(stack)
     if not state.releases:
         return []
-    deploys = (run for run in store.runs.open_runs(stack) if run.action == "deploy" and not run.is_dry_run)
+    deploys = (
+        run
+        for run in store.runs.open_runs(stack)
+        if run.action == "deploy" and not (run.is_dry_run or run.is_turned_away)
+    )
     target = choose(state, [OpenDeploy(run.run_id) for run in deploys])
     newest_first = state.releases[::-1]
     summaries = read_all(lambda release: summarise(store, stack, state, release), newest_first)

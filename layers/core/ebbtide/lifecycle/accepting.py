@@ -6,6 +6,7 @@ from datetime import datetime
 from ebbtide.decisions import order
 from ebbtide.decisions.intake.documents import parse_document
 from ebbtide.decisions.intake.reader import read_request
+from ebbtide.lifecycle import access
 from ebbtide.lifecycle.announcements import announce
 from ebbtide.lifecycle.submissions import Submission, identify, unwrap
 from ebbtide.model._codes import Code
@@ -17,8 +18,8 @@ from ebbtide.model.records import RunRecord
 from ebbtide.model.request import Action, Request
 from ebbtide.model.result import Problem
 from ebbtide.runtime.run import Run
+from ebbtide.runtime.settings import Settings
 from ebbtide.runtime.telemetry import logger
-from ebbtide.store.documents import Documents
 
 _CLOCK_SKEW_SECONDS = 30
 _WITHOUT_THE_LOCK: dict[str, Stage] = {
@@ -39,12 +40,12 @@ class Arrival:
     expiry: float | None
 
 
-def read_arrival(event: Json, documents: Documents) -> Arrival:
+def read_arrival(event: Json, settings: Settings) -> Arrival:
     arn = event["executionArn"]
     started_at = datetime.fromisoformat(event["startedAt"]).timestamp()
     document = event["input"]
     submission = Submission(document if isinstance(document, dict) else {}, event["name"], started_at)
-    unwrap(submission, documents, parse_document)
+    unwrap(submission, settings.store.documents, parse_document, has_access_rules=bool(settings.access_rules))
     record = identify(submission, order.run_id_for(arn, started_at), arn, started_at, event["machine"])
     try:
         unwrapped = submission.document if isinstance(document, dict) else document
@@ -68,9 +69,12 @@ def read_arrival(event: Json, documents: Documents) -> Arrival:
 
 def open_run(run: Run, request: Request | Rejected) -> None:
     """Give the run its first stages, or its refusal, and announce it unless it only repeats another."""
+    run.record.is_turned_away = bool(run.settings.access_rules)  # Until the rules have passed it.
     try:
         if isinstance(request, Rejected):
             raise request
+        access.check_arrival(run, request)
+        run.record.is_turned_away = False
         _admit(run, request)
     except Stop as reason:
         run.record.takes_lock = False

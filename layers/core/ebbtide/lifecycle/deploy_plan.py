@@ -9,7 +9,7 @@ from ebbtide.decisions.comparison import digest
 from ebbtide.decisions.intake.placeholders import environment_warnings
 from ebbtide.decisions.preflight import Kind, Subject
 from ebbtide.decisions.releases import Target
-from ebbtide.lifecycle import alarms
+from ebbtide.lifecycle import access, alarms
 from ebbtide.lifecycle.deadlines import plan_bake_seconds
 from ebbtide.lifecycle.notices import stack_notices
 from ebbtide.lifecycle.preflight import preflight
@@ -81,6 +81,7 @@ def make_plan(run: Run, target: Target, *, is_trial: bool, being_undone: set[str
 
     cluster_work = plan_cluster(draft)
     revisions = plan_revisions(draft, target)
+    access.check_revisions(run, revisions.values())
     has_routes_placed = plan_routes(draft, revisions)
     rollouts = plan_services(draft, revisions)
     deletions, lost = plan_unlisted_services(draft)

@@ -7,6 +7,7 @@ from ebbtide.decisions import boundaries, live
 from ebbtide.decisions._tasks import JOB_SECONDS
 from ebbtide.decisions.intake.findings import listed, nearest
 from ebbtide.decisions.intake.references import check_task
+from ebbtide.lifecycle import access
 from ebbtide.lifecycle.baking import release_on_trial
 from ebbtide.lifecycle.released_tasks import pinned_launch, set_tasks
 from ebbtide.model._codes import Code
@@ -50,6 +51,7 @@ def plan(run: Run) -> None:
         )
     journal.cluster = request.cluster_name
     launch, definition = pinned_launch(run, _entry(run, request), request, release)
+    access.check_job(run, launch, definition)
     resource = f"task/{launch['name']}"
     problems = boundaries.cluster_problems(run.cluster, run.settings.cluster_patterns)
     problems += boundaries.role_problems(resource, [launch, definition], run.role_prefix, run.settings.role_patterns)

@@ -31,6 +31,7 @@ def open_when_sent(run: Run) -> list[OpenDeploy]:
             # Every run that was ahead of this one in the queue has ended too, and those behind it started after this.
             oldest_start = max(oldest_start, each.requested_at)
         is_deploy = each.action == "deploy" and not each.is_dry_run and each.outcome != Outcome.PLANNED
+        is_deploy = is_deploy and not each.is_turned_away
         if is_deploy and each.requested_at < sent_at and not has_ended and not _has_result_before(run, each, moment):
             found.append(OpenDeploy(each.run_id, _would_change(run, each) if run.options.only else ()))
     return found

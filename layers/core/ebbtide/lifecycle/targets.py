@@ -4,7 +4,7 @@ from functools import partial
 
 from ebbtide.decisions import boundaries, releases
 from ebbtide.decisions.releases import Target
-from ebbtide.lifecycle import open_deploys, pinning, turns
+from ebbtide.lifecycle import access, open_deploys, pinning, turns
 from ebbtide.lifecycle.release_history import load_request, migrate_releases
 from ebbtide.model._codes import Code
 from ebbtide.model.errors import Rejected
@@ -38,6 +38,7 @@ def set_target(run: Run, target: Target) -> None:
     """Give the run the target's request, options and cluster. Refuse a cluster that the stack cannot use."""
     journal = run.journal
     journal.options = releases.options_for(run.request, target)
+    access.check_target(run, target.request)
     turns.check_images_turn(run, target.request)
     if run.record.action == "deploy" and run.options.pin_images:  # A rollback returns to the bytes of its release.
         target.request = pinning.with_digests(run, target.request)

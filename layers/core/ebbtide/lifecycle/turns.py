@@ -3,7 +3,7 @@
 from ebbtide.decisions import order
 from ebbtide.decisions._image_keys import by_family
 from ebbtide.decisions.order import superseded
-from ebbtide.lifecycle import alarms, protection, released
+from ebbtide.lifecycle import access, alarms, protection, released
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Cancelled
@@ -14,6 +14,8 @@ from ebbtide.runtime.run import Run
 
 def check_turn(run: Run) -> None:
     """Stop the run if a newer request has been applied, its expiry has lapsed, or a freeze or protection forbids it."""
+    if run.journal.access:
+        access.check_cluster(run, run.state.cluster)  # The run ahead may have created the stack.
     if run.journal.expiry is not None:
         _check_expiry(run)
     if not run.options.dry_run:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from ebbtide.model._access import Access
 from ebbtide.model._ecs_work import ClusterWork as ClusterWork
 from ebbtide.model._ecs_work import Deletion as Deletion
 from ebbtide.model._ecs_work import Failure as Failure
@@ -121,6 +122,8 @@ class _Intent(Document):
 
     run: RunRecord
     options: Options = Field(default_factory=Options)
+    access: Access | None = None
+    """None if no access rules bind the run."""
     expiry: float | None = None
     """For a teardown that the sweep started: the expiry that it acts on."""
     is_expanded: bool = False

@@ -35,6 +35,8 @@ class RunRecord(Record):
     """For a job: the name of its task, unless the request gave a whole entry."""
     takes_lock: bool = False
     is_dry_run: bool = False
+    is_turned_away: bool = False
+    """It has not passed the access rules as it arrived, so it must not bear on any other run."""
     joins: str | None = None
     """For a repeated request: the run whose result this execution shares."""
     outcome: Outcome | None = None

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
+from ebbtide.decisions.boundaries import _with_widening_command
 from ebbtide.decisions.ownership import Owner
 from ebbtide.decisions.pacing import EVENTS_PER_STEP
 from ebbtide.decisions.preflight.terms import Account
@@ -262,7 +263,7 @@ class Run:
     def stop(self, reason: Stop) -> None:
         """Go no further forward, and turn to the rollback if there is anything to undo."""
         journal = self.journal
-        self.report(*reason.problems)
+        self.report(*_with_widening_command(reason.problems, self.settings.installation, self.account.region))
         if journal.undo is not None or journal.stage == "rollBack":
             journal.outcome = Outcome.FAILED
             journal.rollback_failed = True

@@ -7,7 +7,7 @@ from ebbtide.aws import ecs
 from ebbtide.decisions.comparison import tag_changes
 from ebbtide.decisions.intake.findings import listed
 from ebbtide.decisions.live import definition_input, family_of, is_active, short_name
-from ebbtide.decisions.ownership import tagged_owner
+from ebbtide.decisions.ownership import Owner, tagged_owner
 from ebbtide.decisions.releases import Target
 from ebbtide.decisions.task_definitions import definition_differences, is_registered_as
 from ebbtide.model._codes import Code
@@ -25,6 +25,8 @@ class Resolved:
     definition: Json
     change: Change | None = None
     is_own: bool = True
+    owner: Owner | None = None
+    """Whose tags a definition from outside the request has."""
     compatibilities: list[str] | None = None
     """ECS's own word on where a definition from outside the request can run."""
 
@@ -74,7 +76,8 @@ def resolve_revisions(run: Run, target: Target, services: dict[str, Service]) ->
         arn = described["taskDefinitionArn"]
         family = described["family"]
         resolved = Resolved(Revision(family=family, arn=arn), definition_input(described))
-        resolved.is_own = tagged_owner(described) == run.owner
+        resolved.owner = tagged_owner(described)
+        resolved.is_own = resolved.owner == run.owner
         resolved.compatibilities = described.get("compatibilities")
         if not is_active(described) and set(running[reference]) != {arn}:
             if run.record.action == "rollback":
