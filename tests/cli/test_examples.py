@@ -14,6 +14,7 @@ from tests.stacks import LISTENER, behind, route, web_stack
 
 EVENTS = demo.examples()
 RUN_BY_THE_DEMO = ["shop.yaml", "images.json", "teardown.json"]
+BY_ENVIRONMENT = "environments.yaml"  # In test_environments.py.
 REHEARSED = {
     "preview.yaml": {"web-pr-142": 1},
     "spot-cluster.yaml": {"renderer": 6},
@@ -23,7 +24,7 @@ REHEARSED = {
 
 
 def test_every_example_is_run_here():
-    assert {file.name for file in EVENTS.glob("*.*")} == {*RUN_BY_THE_DEMO, *REHEARSED, "rollback.json"}
+    assert {file.name for file in EVENTS.glob("*.*")} == {*RUN_BY_THE_DEMO, *REHEARSED, "rollback.json", BY_ENVIRONMENT}
 
 
 def test_the_demo_tells_its_story(ebbtide):

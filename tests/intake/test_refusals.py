@@ -178,7 +178,8 @@ def test_an_ecspresso_template_points_to_render():
     [
         "A=hunter2",
         ["A=hunter2"],
-        {"A": "hunter2"},
+        {"A": ["hunter2"]},
+        {"name": "A", "value": "hunter2"},
         [{"name": "A", "value": ["hunter2"]}],
         [{"name": "A", "value": "hunter2\ud800"}],
         [{"name": "A", "value": "x", "hunter2": None}],

@@ -27,13 +27,15 @@ _images = click.option(
 @click.command(cls=Command)
 @click.argument("file", type=_FILE)
 @_stack
+@flags._file_inputs
+@flags._account
 @flags.as_json
-def validate(file: Path, stack: str | None, as_json: bool) -> None:
-    """Check a request file, without calling AWS.
+def validate(file: Path, profile: str | None, region: str | None, as_json: bool, **given: Any) -> None:
+    """Check a request file. Only its look-ups call AWS.
 
     With --json, print the request as it would be sent, environment values included.
     """
-    checked = Client.validate(file, stack=stack)
+    checked = Target(profile=profile, region=region).client().validate(file, **given)
     request = checked.request
     for warning in checked.warnings:
         output.show(*report.problem_lines(warning, "Warning: ", "yellow"), stderr=as_json)
@@ -53,6 +55,7 @@ def validate(file: Path, stack: str | None, as_json: bool) -> None:
 @click.command(cls=Command)
 @click.argument("file", type=_FILE, required=False)
 @_stack
+@flags._file_inputs
 @_images
 @flags.request("deploy", without=("dry_run",))
 @flags._account
@@ -76,6 +79,7 @@ def plan(
 @click.command(cls=Command)
 @click.argument("file", type=_FILE, required=False)
 @_stack
+@flags._file_inputs
 @_images
 @flags.request("deploy")
 @flags._account
@@ -98,7 +102,7 @@ def deploy(
         finish(_deploy(Target(installation, profile, region), file, images, given), as_json=as_json, markdown=markdown)
     _check_source(file, images, given)
     options = flags._keywords(given | {"preflight": False})
-    request = Client.validate(file, action="deploy", **options).request if file else None
+    request = Client.validate(file, action="deploy", offline=True, **options).request if file else None
     if request is None or request.images:
         raise click.UsageError("A sandbox starts empty, so it has no stack whose images could change. Give it a FILE.")
     finish(sandboxing.rehearse(request), as_json=as_json, markdown=markdown)
@@ -114,9 +118,10 @@ def schema(as_json: bool) -> None:
 def _deploy(target: Target, file: Path | None, images: tuple[str, ...], given: Json) -> Result:
     _check_source(file, images, given)
     if file:
-        request = Client.validate(file, action="deploy", **flags._keywords(given)).request
+        client = target.client()
+        request = client.validate(file, action="deploy", **flags._keywords(given)).request
         labelled = flags._labelled({"labels": request.labels}, with_commit=True)
-        return progress._follow(target, partial(target.client().deploy, request, **labelled))
+        return progress._follow(target, partial(client.deploy, request, **labelled))
     options = flags._labelled(given, with_commit=True)
     by_container = _parse_images(images)
     return progress._follow(target, partial(target.client().deploy_images, images=by_container, **options))
@@ -130,6 +135,8 @@ def _check_format(*, as_json: bool, markdown: bool) -> None:
 def _check_source(file: Path | None, images: tuple[str, ...], given: Json) -> None:
     if file and images:
         raise click.UsageError("--image changes a stack's current request, so it goes with --stack and without a FILE.")
+    if file is None and any(given[name] for name in ("env", "variables", "env_file")):
+        raise click.UsageError("--env, --var and --env-file go with a FILE.")
     if file is None and (not images or given["stack"] is None):
         raise click.UsageError("Give a FILE, or --stack NAME with --image FAMILY/CONTAINER=IMAGE.")
 

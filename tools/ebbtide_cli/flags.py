@@ -38,6 +38,30 @@ def _account(function: F) -> F:
     return function
 
 
+def _file_inputs(function: F) -> F:
+    """Add the flags of every command that reads a request file."""
+    decorators = [
+        click.option("--env", metavar="NAME", callback=_not_empty, help="The entry of the file's environments to use."),
+        click.option(
+            "--var",
+            "variables",
+            multiple=True,
+            metavar="NAME=VALUE",
+            callback=_pairs,
+            help="A variable's value. Repeatable.",
+        ),
+        click.option(
+            "--env-file",
+            metavar="FILE",
+            callback=_not_empty,
+            help="Lines of NAME=VALUE, for ${var:NAME} and ${env:NAME}.",
+        ),
+    ]
+    for decorator in reversed(decorators):
+        function = decorator(function)
+    return function
+
+
 def _not_empty(_context: click.Context, _parameter: click.Parameter, value: str | None) -> str | None:
     if value == "":  # A script's unset variable must not send the request to the default account.
         raise click.BadParameter("It is empty.")

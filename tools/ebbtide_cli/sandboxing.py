@@ -64,6 +64,7 @@ def sandbox(port: int, speed: float, scenario: Path | None, call_log: Path | Non
 
 def rehearse(request: Request) -> Result:
     """Deploy into a fresh sandbox that has what the request takes for granted: its cluster, and room in it."""
+    request = Request.model_validate(request.to_wire())  # Without its environment's guard: no account is reached.
     tasks = [service.get("desiredCount", 1) for service in request.services]
     # Fixed host ports allow one task on an instance, and a rollout doubles the tasks.
     instances = {"instances": min(max(2, sum(tasks)), 200), "cpu": 196_608, "memory": 1_572_864}

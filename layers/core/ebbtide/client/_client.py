@@ -6,7 +6,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import Any
+from types import MethodType
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 import boto3
 
@@ -19,6 +20,8 @@ from ebbtide.client._importing import ImportedRequest
 from ebbtide.client._installation import Installation
 from ebbtide.client._logs import LogReader
 from ebbtide.client._releases import ReleaseSummary, releases_of
+from ebbtide.client._request_guard import Guard, guard_of
+from ebbtide.client._request_inputs import Inputs
 from ebbtide.client._requests import Source, ValidatedRequest
 from ebbtide.client._runs import RunDetails, RunHandle, RunSummary, history_of, summary_of
 from ebbtide.client._status import StackStatus
@@ -28,9 +31,23 @@ from ebbtide.model.request import STACK_NAME, Request
 from ebbtide.model.result import Moment, Result
 
 _Environ = Mapping[str, str] | None
+_Variables = Mapping[str, Any] | None
+_Path = str | os.PathLike[str] | None
 _OnPoll = Callable[[], None] | None
 _OnRun = Callable[[RunHandle], object] | None
 _OnProgress = Callable[[Moment], object] | None
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+class _AlsoOnTheClass(Generic[_P, _R]):
+    """A method that can be called on the class too, and then uses a client of the default session."""
+
+    def __init__(self, method: Callable[Concatenate["Client", _P], _R]) -> None:
+        self._method = method
+
+    def __get__(self, client: "Client | None", owner: type["Client"]) -> Callable[_P, _R]:
+        return MethodType(self._method, client or Client())
 
 
 class Client:
@@ -41,6 +58,8 @@ class Client:
     `options` are a request's options in snake_case, and `stack`, `request_id`, `requested_at`, `reason` and `labels`.
     They override the request's own. `on_run` hears of the request once it is sent, and again when its run has an id.
     `on_progress` hears of each moment of the run's timeline.
+
+    `env`, `variables` and `env_file` are the command line's --env, --var and --env-file.
     """
 
     def __init__(self, installation: str = "ebbtide", *, session: boto3.Session | None = None) -> None:
@@ -51,38 +70,60 @@ class Client:
         self._clients = SessionClients(session) if session else None
         self._installation: Installation | None = None
 
-    @staticmethod
+    @_AlsoOnTheClass
     def validate(
-        request: Source, *, action: str | None = None, environ: _Environ = None, **options: Any
+        self,
+        /,
+        request: Source,
+        *,
+        action: str | None = None,
+        env: str | None = None,
+        variables: _Variables = None,
+        env_file: _Path = None,
+        environ: _Environ = None,
+        offline: bool = False,
+        **options: Any,
     ) -> ValidatedRequest:
-        """Check a mapping or a file without calling AWS. With `action`, refuse a request for any other."""
-        variables = os.environ if environ is None else environ
-        return _requests.read(request, variables, _requests.overrides_from(options), action)
+        """Check a mapping or a file. With `action`, refuse a request for any other.
+
+        Only a look-up calls AWS, and `offline` refuses those.
+        """
+        session = None if offline else self._guarded_session
+        inputs = Inputs(os.environ if environ is None else environ, env, variables or {}, env_file, session)
+        return _requests.read(request, inputs, _requests.overrides_from(options), action)
 
     def plan(
         self,
         request: Source,
         *,
+        env: str | None = None,
+        variables: _Variables = None,
+        env_file: _Path = None,
         environ: _Environ = None,
         on_run: _OnRun = None,
         on_progress: _OnProgress = None,
         **options: Any,
     ) -> Result:
         """Return what a deploy would change. Changes nothing."""
-        options["dry_run"] = True
-        return self.deploy(request, environ=environ, on_run=on_run, on_progress=on_progress, **options)
+        options |= {"env": env, "variables": variables, "env_file": env_file, "environ": environ, "dry_run": True}
+        return self.deploy(request, on_run=on_run, on_progress=on_progress, **options)
 
     def deploy(
         self,
         request: Source,
         *,
+        env: str | None = None,
+        variables: _Variables = None,
+        env_file: _Path = None,
         environ: _Environ = None,
         on_run: _OnRun = None,
         on_progress: _OnProgress = None,
         **options: Any,
     ) -> Result:
         """Make a stack what a mapping or a file says, and wait for the verdict."""
-        checked = self.validate(request, action="deploy", environ=environ, **options)
+        checked = self.validate(
+            request, action="deploy", env=env, variables=variables, env_file=env_file, environ=environ, **options
+        )
         return self.wait(self._send(checked.request), on_run=on_run, on_progress=on_progress)
 
     def deploy_images(
@@ -184,9 +225,19 @@ class Client:
         """Set services' counts, as an operator's change that later deploys keep."""
         return self._act("scale", stack, options, on_run, on_progress, counts=dict(counts))
 
-    def submit(self, request: Source, *, environ: _Environ = None, **options: Any) -> RunHandle:
+    def submit(
+        self,
+        request: Source,
+        *,
+        env: str | None = None,
+        variables: _Variables = None,
+        env_file: _Path = None,
+        environ: _Environ = None,
+        **options: Any,
+    ) -> RunHandle:
         """Send a request for any action, and return without waiting."""
-        return self._send(self.validate(request, environ=environ, **options).request)
+        checked = self.validate(request, env=env, variables=variables, env_file=env_file, environ=environ, **options)
+        return self._send(checked.request)
 
     def wait(
         self,
@@ -341,11 +392,11 @@ class Client:
         **fields: Any,
     ) -> Result:
         overrides = {"stack": stack, **fields, **_requests.overrides_from(options)}
-        checked = _requests.read({"action": action}, {}, overrides)
+        checked = _requests.read({"action": action}, Inputs({}), overrides)
         return self.wait(self._send(checked.request), on_run=on_run, on_progress=on_progress, on_poll=on_poll)
 
     def _send(self, request: Request) -> RunHandle:
-        with self._session():
+        with self._guarded_session(guard_of(request), request):
             execution_arn = self._target().submit(request)
         return RunHandle(stack=request.stack, execution_arn=execution_arn, is_dry_run=request.options.dry_run)
 
@@ -362,6 +413,12 @@ class Client:
                 self._clients = SessionClients(_default_session())
             with self._clients.in_use():
                 yield
+
+    @contextmanager
+    def _guarded_session(self, guard: Guard, request: Request | None = None) -> Iterator[None]:
+        with self._session():
+            guard.check(request)
+            yield
 
     @contextmanager
     def _watching(self, run: RunHandle) -> Iterator[None]:

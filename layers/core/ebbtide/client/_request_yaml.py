@@ -5,7 +5,8 @@ A YAML loader would guess types (`no`, `0755`, `1.10`) before anyone knows the f
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
@@ -27,7 +28,7 @@ _USUAL_CAUSES = {
     r"^ *\t": "Indent with spaces, not tabs.",
     r"\xa0": "Replace the no-break space on that line or the one before with a plain space.",
     r"^```": "Remove the Markdown fence around the document.",
-    r"[\[{,] *(\S+: )?[^\s\"']*\$\{env:": "Inside [...] and {...}, put quotes around text with ${env:...}.",
+    r"[\[{,] *(\S+: )?[^\s\"']*\$\{(env|var):": "Inside [...] and {...}, put quotes around text with ${...}.",
 }
 _QUOTE_IT = "Correct it there. Check the indentation, and quote text that holds ': ', ' #', braces or brackets."
 
@@ -57,6 +58,49 @@ def parse_yaml(text: str) -> object:
         raise _syntax_error(error.problem_mark, str(error.problem), _remedy(text, error.problem_mark)) from None
     except UnicodeError:
         raise _syntax_error(None, "a tag holds an escape that is not UTF-8", _QUOTE_IT) from None
+
+
+@dataclass
+class Lines:
+    """The line of a key or of a list's item, and those of what it holds."""
+
+    number: int | None = None
+    inner: dict[str | int, "Lines"] = field(default_factory=dict)
+
+
+def lines_of(text: str) -> Lines:
+    """Return the lines of a document that has been parsed before, as YAML or as JSON."""
+    # JSON is YAML too, but for these characters and escapes.
+    stream = yaml.parse(re.sub(r"\\u[dD]", "?", _NOT_KEPT.sub("?", text)).replace("\t", " "), yaml.CBaseLoader)
+    anchors: dict[str, Lines] = {}
+
+    def read(event: Any, lines: Lines) -> None:
+        if isinstance(event, yaml.AliasEvent):
+            lines.inner = anchors.get(event.anchor, Lines()).inner
+            lines.number = anchors.get(event.anchor, lines).number
+            return
+        anchors[event.anchor] = lines
+        while isinstance(event, yaml.CollectionStartEvent) and not isinstance(
+            item := next(stream), yaml.CollectionEndEvent
+        ):
+            inner = Lines(item.start_mark.line + 1)
+            if isinstance(event, yaml.SequenceStartEvent):
+                lines.inner[len(lines.inner)] = inner
+                read(item, inner)
+                continue
+            read(next(stream), inner)
+            if (key := getattr(item, "value", "")) != "<<":
+                lines.inner[key] = inner
+                continue
+            for source in inner.inner.values() if 0 in inner.inner else [inner]:
+                lines.inner = source.inner | lines.inner
+
+    top = Lines()
+    with suppress(yaml.YAMLError, UnicodeError, RecursionError):  # The lines found so far still hold.
+        for event in stream:
+            if isinstance(event, yaml.CollectionStartEvent):
+                read(event, top)
+    return top
 
 
 def _remedy(text: str, mark: Any) -> str:

@@ -9,6 +9,8 @@ from typing import Any
 
 from ebbtide.client._errors import InvalidRequest
 from ebbtide.client._request_files import Assembly
+from ebbtide.client._request_guard import guard_of, guarded
+from ebbtide.client._request_inputs import Inputs
 from ebbtide.decisions.intake import documents
 from ebbtide.decisions.intake.placeholders import environment_warnings
 from ebbtide.decisions.intake.reader import Invalid, read_request
@@ -41,41 +43,46 @@ def overrides_from(keywords: Mapping[str, Any]) -> Json:
     return overrides
 
 
-def read(source: Source, environ: Mapping[str, str], overrides: Json, action: str | None = None) -> ValidatedRequest:
+def read(source: Source, inputs: Inputs, overrides: Json, action: str | None = None) -> ValidatedRequest:
     """Return the normalised request, with `overrides` merged in as they are. With `action`, refuse any other."""
     if isinstance(source, Request):  # Its files and variables are filled in already.
         overrides = _overridden(source.to_wire(), overrides)
-        source = {}
-    assembly = Assembly(source if isinstance(source, Mapping) else Path(source), environ)
+        assembly = Assembly({}, inputs)
+        assembly.guard = guard_of(source)
+    else:
+        assembly = Assembly(source if isinstance(source, Mapping) else Path(source), inputs)
     request = _checked(assembly, overrides)
     if action not in (None, request.action):
         evidence = f"This is a {request.action} request, not a {action}."
         remedy = f"Run `ebbtide {request.action} {request.stack}`."
         problem = Problem(code=Code.NOT_FOR_THIS_ACTION, resource="action", evidence=evidence, remedy=remedy)
-        raise InvalidRequest(*assembly.in_files([problem]), action=request.action, stack=request.stack)
-    return ValidatedRequest(request, assembly.in_files(environment_warnings(request)))
+        raise InvalidRequest(*assembly.findings.traced([problem]), action=request.action, stack=request.stack)
+    return ValidatedRequest(guarded(request, assembly.guard), assembly.findings.traced(environment_warnings(request)))
 
 
 def _checked(assembly: Assembly, overrides: Json) -> Request:
+    findings = assembly.findings
     warnings: list[Problem] = []
     try:
-        request = read_request(_overridden(assembly.assemble(), overrides))
+        request = read_request(_overridden(assembly.assemble(overrides), overrides))
         if len(json.dumps(request.to_wire())) > documents.MAX_REQUEST_BYTES:
             raise documents.too_large()
+    except InvalidRequest:  # The guard's refusal, which says where it is.
+        raise
     except Rejected as rejected:
         if isinstance(rejected, Invalid):
-            warnings = [warning for warning in rejected.warnings if assembly.is_news(warning)]
-        assembly.findings.problems += [problem for problem in rejected.problems if assembly.is_news(problem)]
+            warnings = [warning for warning in rejected.warnings if findings.is_news(warning)]
+        findings.problems += [problem for problem in rejected.problems if findings.is_news(problem)]
     else:
-        if not assembly.findings.problems:
+        if not findings.problems:
             return request
-    asked = (assembly.document if isinstance(assembly.document, dict) else {}) | overrides
+    asked = (findings.document if isinstance(findings.document, dict) else {}) | overrides
     stack = asked.get("stack")
     raise InvalidRequest(
-        *assembly.in_files(assembly.findings.problems),
+        *findings.traced(findings.problems),
         action=documents.intended_action(asked),
         stack=str(stack) if isinstance(stack, str) else None,
-        warnings=assembly.in_files(warnings),
+        warnings=findings.traced(warnings),
     )
 
 

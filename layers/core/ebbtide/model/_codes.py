@@ -21,6 +21,7 @@ class Code(StrEnum):
     INVALID_NAME = "InvalidName"
     INVALID_SYNTAX = "InvalidSyntax"
     INVALID_VALUE = "InvalidValue"
+    LOOKUP_FAILED = "LookupFailed"
     MISSING_EXECUTION_ROLE = "MissingExecutionRole"
     MISSING_FIELD = "MissingField"
     NO_INSTANCES = "NoInstances"
@@ -29,6 +30,7 @@ class Code(StrEnum):
     PLACEHOLDER = "Placeholder"
     RESERVED_FIELD = "ReservedField"
     RESERVED_TAG = "ReservedTag"
+    SECRET_LOOKUP = "SecretLookup"
     TOO_DEEP = "TooDeep"
     TOO_LARGE = "TooLarge"
     TOO_MANY_PROBLEMS = "TooManyProblems"
@@ -37,6 +39,8 @@ class Code(StrEnum):
     UNKNOWN_PLATFORM = "UnknownPlatform"
     UNKNOWN_REFERENCE = "UnknownReference"
     UNSET_VARIABLE = "UnsetVariable"
+    WRONG_ACCOUNT = "WrongAccount"
+    WRONG_REGION = "WrongRegion"
     WRONG_TYPE = "WrongType"
 
     # Why a task or a rollout fails (docs/diagnoses.md). Preflight foresees some of these.

@@ -10,6 +10,7 @@ from botocore.model import Shape, StructureShape
 from ebbtide.decisions import _route_shapes, _scaling_shapes
 from ebbtide.decisions.comparison import ROLE_FIELDS
 from ebbtide.decisions.intake import names, scalars
+from ebbtide.decisions.intake._pairs import PAIRS, as_entries
 from ebbtide.decisions.intake.findings import Findings, child, nearest, shown
 from ebbtide.decisions.intake.scalars import Unfit, Unquoted, is_null, wrong_type
 from ebbtide.model._codes import Code
@@ -81,6 +82,8 @@ class _Cleaner:
         try:
             if shape.type_name == "structure" and shape.is_document_type:
                 return _free_form(value)
+            if shape.type_name in ("structure", "list", "map"):
+                value = scalars._as_collection(value)
             _refuse_intrinsic(value, in_map=shape.type_name == "map")
             if shape.type_name == "structure":
                 return self.structure(value, shape, path, {})
@@ -144,6 +147,8 @@ class _Cleaner:
             self.findings.unknown_key(path, key, members)
 
     def items(self, value: object, shape: Shape, path: str, field: str) -> list[Any]:
+        if isinstance(value, dict) and shape.member.name in PAIRS:
+            value = as_entries(value, shape.member.name)
         if not isinstance(value, list):
             raise wrong_type(value, "a list", f"Write it as {_LIST_FORMS.get(shape.member.name, '[first, second]')}.")
         if field != "tags":  # Tags are counted once an export's reserved ones are gone.

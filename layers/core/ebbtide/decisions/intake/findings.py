@@ -13,6 +13,7 @@ from ebbtide.model.result import Problem
 
 MAX_PROBLEMS = 200
 ROOT = "request"
+_FILE_KEYS = ("variables", "defaults", "environments")
 
 
 class Findings:
@@ -63,7 +64,14 @@ class Findings:
         remedy = f"Did you mean {meant}?" if meant else f"Remove it. Known here: {listed(known, 20)}."
         if key == "file":
             meant = None
-            remedy = "Only the ebbtide CLI reads files, for the request's cluster and the entries of its lists."
+            remedy = (
+                "Only the ebbtide CLI reads files, for the cluster, containers and the entries of a request's lists."
+            )
+        elif key in _FILE_KEYS and not path:
+            meant = None
+            remedy = "Only the ebbtide CLI and client resolve this. Send the output of `ebbtide validate FILE --json`."
+        elif not meant and not path and (of_a_file := nearest(key, _FILE_KEYS)):
+            remedy = f"Did you mean {of_a_file}?"
         self.add(Code.UNKNOWN_KEY, child(path, key), f"{shown(key)} is not a known key here.", remedy)
         if meant:
             self.mark_lost(child(path, meant))

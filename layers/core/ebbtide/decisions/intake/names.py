@@ -48,6 +48,8 @@ def _check_syntax(syntax: str, text: str, path: str, findings: Findings) -> bool
     remedy = "Write the real value. In a file that the CLI reads, ${env:NAME} takes it from the environment."
     if "${env:" in text:
         remedy = "Only the ebbtide CLI fills in ${env:...}. Send the output of `ebbtide validate FILE --json`."
+    elif "${var:" in text:
+        remedy = "The ebbtide CLI fills in ${var:...}, and only in a file that has variables."
     elif re.search(r"\{\{-?\s*(must_env|env|tfstatef?|ssm|secretsmanager_arn|cfn_output|cfn_export)\b", text):
         remedy = "This is an ecspresso template: use the output of `ecspresso render`, or write ${env:NAME}."
     findings.add_root_cause(Code.PLACEHOLDER, path, f"{shown(text)} still holds a placeholder.", remedy)

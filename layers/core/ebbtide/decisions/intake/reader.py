@@ -13,6 +13,7 @@ from ebbtide.decisions.intake.findings import ROOT, Findings, child, listed, sho
 from ebbtide.decisions.intake.placeholders import environment_warnings
 from ebbtide.decisions.intake.scalars import (
     Unfit,
+    _as_collection,
     _as_moment,
     as_boolean,
     as_choice,
@@ -175,7 +176,7 @@ def _stack(value: object) -> str:
 
 
 def _texts(value: object) -> list[str]:
-    if not isinstance(value, list):
+    if not isinstance(value := _as_collection(value), list):
         raise wrong_type(value, "a list", "Write it as [first, second].")
     texts = [as_text(item) for item in value]
     if not all(texts):

@@ -35,6 +35,22 @@ class Unquoted(str):
         return str(self)
 
 
+class _Flexible(str):
+    """A variable's value from a place that has only text. Where a list or a mapping belongs, it is one."""
+
+    written: object = None
+    """What it means as YAML, if it starts with a bracket or a brace."""
+
+    def as_collection(self) -> object:
+        if self.written is not None:
+            return self.written
+        return [item.strip() for item in self.split(",")] if self.strip() else []
+
+
+def _as_collection(value: object) -> object:
+    return value.as_collection() if isinstance(value, _Flexible) else value
+
+
 class Spelled(float):
     """A JSON number that remembers its digits, so that 1.10 in a text field stays 1.10."""
 
