@@ -15,10 +15,10 @@ EBBTIDE_INSTALLATION ?= ebbtide
 REGION_FLAG = $(if $(AWS_REGION),--region $(AWS_REGION))
 PARAMETERS = $(shell sed -n '/^Parameters:/,/^Conditions:/s/^  \([A-Za-z]*\):$$/\1/p' template.yaml)
 GIVEN = $(sort $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(name))))
-OVERRIDES = $(foreach name,$(filter $(PARAMETERS),$(GIVEN)),'$(name)="$($(name))"')
+OVERRIDES = $(foreach name,$(filter $(PARAMETERS),$(.VARIABLES)),'$(name)="$(subst ','\'',$($(name)))"')
 # SAM would ignore a mistyped parameter.
 UNKNOWN = $(filter-out $(PARAMETERS) AWS_% EBBTIDE_% PYTHON ARCHITECTURE,$(GIVEN))
-ifeq ($(MAKECMDGOALS),install)
+ifneq ($(filter install,$(MAKECMDGOALS)),)
 $(if $(UNKNOWN),$(error $(UNKNOWN) is not among the parameters: $(PARAMETERS)))
 endif
 
@@ -52,15 +52,16 @@ build: .venv-sam/installed
 	$(WITH_PYTHON313) $(SAM) build
 
 # Installs or upgrades Ebbtide in the account that your AWS configuration points to. Parameters are given as in
-# `make install AllowedClusters='shop-*'`, and one that is left out keeps its value.
+# `make install AllowedClusters='shop-*'`, and one that is left out keeps its value. SAM ignores None, but
+# with no override at all it would apply those that `make deploy` once saved in samconfig.toml.
 install: build .venv/installed
 	$(SAM) deploy --stack-name $(EBBTIDE_INSTALLATION) --s3-prefix $(EBBTIDE_INSTALLATION) $(REGION_FLAG) \
-		--no-confirm-changeset --no-fail-on-empty-changeset $(if $(OVERRIDES),--parameter-overrides $(OVERRIDES))
+		--no-confirm-changeset --no-fail-on-empty-changeset --parameter-overrides $(or $(OVERRIDES),None=none)
 	$(BIN)/ebbtide doctor --installation $(EBBTIDE_INSTALLATION) $(REGION_FLAG)
 
 # The same, but SAM asks for each parameter and shows its change set.
 deploy: build
-	$(SAM) deploy --guided
+	$(SAM) deploy --guided --stack-name $(EBBTIDE_INSTALLATION) $(REGION_FLAG)
 
 # The Lambda code, the wheel, a git install and a rehearsal of the live suite.
 test-artifacts: build .venv/installed

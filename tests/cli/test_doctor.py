@@ -96,3 +96,13 @@ def test_access_rules_are_checked_and_need_not_allow_the_dry_run(checks):
         assert checks()["access rules"] == "ok"
         sandbox.set_rules('[{"stack": []}]')
         assert checks(exits=1)["access rules"] == "failed"
+
+
+def test_rules_that_only_the_function_cannot_read_fail_the_dry_run(checks):
+    def deny(call):
+        if (call.caller, call.operation) == ("AcceptRequest", "ListRoles"):
+            raise AwsFault("AccessDenied", "is not authorized", 403)
+
+    with company() as sandbox:
+        sandbox.intercept(deny)
+        assert checks(exits=1)["end to end"] == "failed"

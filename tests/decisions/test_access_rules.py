@@ -5,9 +5,11 @@ from random import Random
 import pytest
 
 from ebbtide.decisions._access_needs import Need
-from ebbtide.decisions._access_rules import matches, names_sender, narrow, read_rules
+from ebbtide.decisions._access_rules import doubts, matches, names_sender, narrow, read_rules
 from ebbtide.model._access import Access, Rule, Sender
 from ebbtide.model.errors import Rejected
+from tests.stacks import ACCOUNT
+from tests.teams import PREVIEWS
 
 
 @pytest.mark.parametrize(
@@ -69,3 +71,20 @@ def test_the_manuals_rule_is_one_of_the_examples():
     shown = (root / "docs/access.md").read_text().partition("```json")[2].partition("```")[0]
 
     assert read_rules(f"[{shown}]")[0] in read_rules((root / "examples/access-rules.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("keys", "doubt"),
+    [
+        ({"stacks": []}, "Rule 1 has no stacks."),
+        ({"clusters": ["arn:aws:ecs:us-east-1:1:cluster/a"]}, "by name"),
+        ({"passRoles": ["preview-*"]}, "no role in this account"),
+        ({"passRoles": ["arn:aws:iam::111122223333:role/preview-*"]}, "no role in this account"),
+    ],
+)
+def test_a_rule_that_cannot_work_is_doubted(keys, doubt):
+    sound = PREVIEWS | {"passRoles": ["*", "arn:*:iam::*:role/a", *PREVIEWS["passRoles"]]}
+
+    [found] = doubts([Rule(**sound | keys), Rule(**sound)], ACCOUNT)
+
+    assert doubt in found

@@ -4,7 +4,10 @@ import re
 import shlex
 import subprocess
 
+import pytest
+
 import ebbtide
+from ebbtide.decisions import boundaries
 from tests.driver import Driver, codes
 from tests.installation.definitions import ROOT, TEMPLATE
 from tests.stacks import definition, role, service, stack
@@ -28,7 +31,7 @@ def test_the_remedy_is_the_command_that_widens_the_bounds_enough_and_keeps_the_r
         services=[service()],
         logGroups=[{"logGroupName": "/a#b"}],
     )
-    for expected in ({"ClusterNotAllowed"}, {"RoleNotAllowed", "LogGroupNotAllowed"}, set()):
+    for expected in ({"ClusterNotAllowed", "RoleNotAllowed", "LogGroupNotAllowed"}, set()):
         with Driver(parameters=parameters) as sandbox:
             result = sandbox.deploy(request)
         assert set(codes(result.problems)) == expected
@@ -55,3 +58,16 @@ def test_no_parameter_is_required():
 
 def test_the_installation_says_the_packages_version():
     assert TEMPLATE["Outputs"]["Version"]["Value"] == ebbtide.__version__
+
+
+@pytest.mark.parametrize("name", ["x,*", "x*", "x\"';true;'", "$(x)"])
+def test_a_name_that_means_more_to_iam_or_a_shell_gets_into_no_command(name):
+    problems = boundaries.role_problems("service/web", {"taskRoleArn": role(name)}, "", [role("pr")])
+
+    [problem] = boundaries._with_widening_command(problems, "ebbtide", "us-east-1")
+
+    assert "make install" not in problem.remedy
+
+
+def test_a_quote_in_a_value_stays_text():
+    assert overrides_of('make install "AllowedClusters=a\';b"') == {"AllowedClusters": "a';b"}

@@ -6,11 +6,12 @@ import json
 import pytest
 
 from ebbtide.client import Client
+from ebbtide.client._installation import Installation
 from ebbtide_sandbox import _senders
 from ebbtide_sandbox.calls import AwsFault
 from tests.driver import codes
 from tests.kinds.routed import answer, groups, rules
-from tests.stacks import LISTENER, definition, like, logging_to, provider, role, route, stack
+from tests.stacks import LISTENER, definition, like, logging_to, provider, role, route, service, stack
 from tests.teams import PARAMETER, PREVIEWS, company, preview, production
 
 HOST = "pr-1.preview.example.com"
@@ -58,6 +59,7 @@ def test_each_way_from_a_preview_to_production_is_refused_by_its_name(sandbox):
         ("action freeze", {"action": "rollback", "stack": "pr-1", "options": {"freeze": True}}),
         ("belongs to the stack shop", preview(taskDefinition="web:1") | {"taskDefinitions": []}),
         (role("production"), preview(task_role="production")),
+        ("preview-x/production", preview(task_role="preview-x/production")),
         (role("production"), preview() | {"tasks": [like("migrate", **OVERRIDE)]}),
         (role("production"), job | {"task": {"like": "web", "command": ["env"]} | OVERRIDE}),
         ("stack shop", job | {"stack": "shop", "task": "report"}),
@@ -263,3 +265,63 @@ def test_the_schedulers_role_may_only_run_scheduled_tasks_by_name(sandbox):
 
     for request in (production("v2"), job | {"task": "report"}, job | {"task": {"like": "web", "command": ["env"]}}):
         assert "scheduler's role" in refused(sandbox, request, scheduler)
+    sandbox.as_administrator(production(tasks=[like("report", schedule="rate(1 day)")]))
+    refused(sandbox, job | {"task": "report", "options": {"timeoutSeconds": 86400}}, scheduler)
+    assert sandbox.ask(job | {"task": "report"}, scheduler).outcome == "SUCCEEDED"
+
+
+def test_adoption_needs_what_the_service_is_behind(sandbox):
+    ecs = sandbox.client("ecs")
+    registry = "arn:aws:servicediscovery:us-east-1:123456789012:service/srv-production"
+    ecs.create_service(cluster="previews", **service(serviceRegistries=[{"registryArn": registry}]))
+    adopter = PREVIEWS | {"actions": ["deploy", "adopt"]}
+    sandbox.set_rules([adopter])
+    assert registry in refused(sandbox, preview("v9", options={"adopt": True}))
+
+    sandbox.set_rules([adopter | {"uses": [registry]}])
+
+    assert sandbox.ask(preview("v9", options={"adopt": True})).outcome == "SUCCEEDED"
+
+
+def test_a_clusters_default_namespace_needs_uses(sandbox):
+    sandbox.client("ecs").update_cluster(cluster="previews", serviceConnectDefaults={"namespace": "live"})
+
+    assert "namespace" in refused(sandbox, preview(serviceConnectConfiguration={"enabled": True}))
+
+
+def test_a_stack_that_the_run_ahead_creates_in_another_cluster_is_out_of_reach(sandbox):
+    sandbox.intercept(lambda call: call.caller == "PlanChanges" and sandbox.sleep(1))
+    sandbox.start(preview() | {"cluster": {"clusterName": "live"}})
+
+    result = sandbox.ask({"action": "teardown", "stack": "pr-1"})
+
+    assert (codes(result.problems), sandbox.images(cluster="live")) == (["NotAllowed"], {"example/web:v1"})
+
+
+def test_a_refused_request_is_not_the_run_that_others_wait_for(sandbox):
+    refused(sandbox, production("evil"))
+
+    assert Installation().find_run("shop", None).outcome == "SUCCEEDED"
+
+
+@pytest.mark.parametrize("keys", [{}, {"route": route(HOST)}, {"options": {"prune": True}}])
+def test_a_route_that_the_request_leaves_out_or_moves_is_judged(sandbox, keys):
+    sandbox.as_administrator(preview(route=route("admin.example.com")))
+
+    assert "host admin.example.com" in refused(sandbox, preview("mine", **keys))
+
+
+def test_a_target_group_that_an_operator_has_attached_is_judged(sandbox):
+    assert sandbox.ask(preview()).outcome == "SUCCEEDED"
+    [group] = groups(sandbox).values()
+    joined = {"targetGroupArn": group["TargetGroupArn"], "containerName": "app", "containerPort": 80}
+    sandbox.client("ecs").update_service(cluster="previews", service="web", loadBalancers=[joined])
+
+    assert group["TargetGroupArn"] in refused(sandbox, preview("mine"))
+
+
+def test_a_previews_own_blue_green_route_needs_no_more_than_its_host_and_listener(sandbox):
+    own = {"route": route(HOST, roleArn=role("preview-elb")), "deploymentConfiguration": {"strategy": "BLUE_GREEN"}}
+
+    for request in (preview("v1", **own), preview("v2", **own), {"action": "rollback", "stack": "pr-1"}):
+        assert sandbox.ask(request).outcome == "SUCCEEDED"

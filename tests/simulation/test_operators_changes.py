@@ -1,7 +1,7 @@
 """What an operator set by hand outlives deploys, failures and rollbacks, or the run says that it does not."""
 
 from tests.driver import codes
-from tests.stacks import definition, web_stack
+from tests.stacks import definition, service, stack, web_stack
 
 PLAN = {"dryRun": True}
 
@@ -90,3 +90,17 @@ def test_a_request_may_rely_on_a_namespace_and_a_strategy_that_it_never_named(sa
     by_hand(sandbox, deploymentConfiguration={"strategy": "LINEAR"})
 
     assert sandbox.deploy(request).outcome == "PLANNED"
+
+
+def test_a_rollback_of_one_service_does_not_undo_a_hotfix_of_another(sandbox):
+    for tag in ("v1", "v2"):
+        names = ("web", "api")
+        sandbox.given(stack(taskDefinitions=[definition(n, tag) for n in names], services=[service(n) for n in names]))
+    ecs = sandbox.client("ecs")
+    ecs.register_task_definition(**definition("api", "hot"))
+    ecs.update_service(cluster="shop", service="api", taskDefinition="api:3")
+    sandbox.advance(120)
+
+    result = sandbox.act("rollback", only=["web"])
+
+    assert (codes(result.problems), sandbox.images("api")) == (["OthersLeftChanged"], {"example/api:hot"})

@@ -16,7 +16,7 @@ def identify(sender_id: str) -> Sender:
         return Sender(kind=kind, name=name)
     # EventBridge sends as a user of AWS's own, and the queue's policy lets no one else in from outside the account.
     if kind == "user" and unique_id.startswith("AIDA"):
-        return Sender(kind="way in", name="@events")
+        return Sender(kind="way in", name="@events", unique_id=unique_id)
     return Sender(kind="sender", name=unique_id)
 
 

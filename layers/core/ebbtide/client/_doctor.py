@@ -1,5 +1,6 @@
 """Is this installation in working order? The checks read, and send one dry run."""
 
+import re
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -12,8 +13,8 @@ from ebbtide.aws.calls import call, pages
 from ebbtide.client._errors import OperationError, is_denial
 from ebbtide.client._following import updates
 from ebbtide.client._installation import OUTPUTS, Installation, describe_stack
-from ebbtide.decisions._access_rules import matches, read_rules
-from ebbtide.model._access import WAYS_IN
+from ebbtide.decisions._access_rules import doubts, matches, read_rules
+from ebbtide.model._access import RULES_PARAMETER, WAYS_IN
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Document
 from ebbtide.model.errors import AwsError
@@ -69,7 +70,7 @@ def _stack(target: Installation) -> Finding:
 
 
 def _version(target: Installation) -> Finding:
-    ours, theirs = ([int(part) for part in each.split(".")] for each in (__version__, target.version))
+    ours, theirs = ([int(part) for part in re.findall(r"\d+", each)[:3]] for each in (__version__, target.version))
     versions = f"This CLI is {__version__} and the installation {target.version}"
     if ours > theirs:
         remedy = f"Upgrade it with `make install EBBTIDE_INSTALLATION={target.name}`."
@@ -82,7 +83,7 @@ def _version(target: Installation) -> Finding:
 
 
 def _access_rules(target: Installation) -> Finding:
-    if not (parameter := target.parameters.get("AccessRulesParameter")):
+    if not (parameter := target.parameters.get(RULES_PARAMETER)):
         return Finding("ok", "There are none, so any sender may do anything.")
     try:
         rules = read_rules(senders.rules_text(parameter))
@@ -90,10 +91,13 @@ def _access_rules(target: Installation) -> Finding:
         return Finding("failed", f"Those in {parameter} cannot be read, so they allow nothing: {error}.")
     roles = [*WAYS_IN, *(name for _, name in senders.identities("role"))]
     users = [name for _, name in senders.identities("user")]
-    named = [(each, roles) for rule in rules for each in rule.roles if not each.startswith("AROA")]
+    named = [(each, roles) for rule in rules for each in rule.roles if not each.startswith(("AROA", "AIDA"))]
     named += [(each, users) for rule in rules for each in rule.users]
+    found = list(doubts(rules, target.outputs["RequestQueueArn"].split(":")[4]))
     if unknown := [pattern for pattern, known in named if not any(matches(name, [pattern]) for name in known)]:
-        return Finding("warning", f"No role or user of this account matches {', '.join(dict.fromkeys(unknown))}.")
+        found.append(f"No role or user of this account matches {', '.join(dict.fromkeys(unknown))}.")
+    if found:
+        return Finding("warning", " ".join(found))
     return Finding("ok", f"{len(rules)} in {parameter}.")
 
 
@@ -185,11 +189,13 @@ def _probe(target: Installation) -> Finding:
         result = next(each for each in news if isinstance(each, Result))
     except OperationError:
         return Finding("failed", f"A dry run got no answer in {_PROBE_SECONDS} s. Read the OnRequest function's log.")
-    # A refusal by the access rules has come the whole way too.
-    if result.outcome != Outcome.PLANNED and {each.code for each in result.problems} != {Code.NOT_ALLOWED}:
+    # A refusal by rules that could be read has come from the queue to its result too.
+    is_refused = any(each.code == Code.NOT_ALLOWED and each.resource != RULES_PARAMETER for each in result.problems)
+    if result.outcome != Outcome.PLANNED and not is_refused:
         evidence = " ".join(problem.evidence for problem in result.problems)
         return Finding("failed", f"A dry run ended {result.outcome}: {evidence} ({result.execution_arn})")
-    return _probe_events(target, request.stack, result.run_id)
+    status, detail = _probe_events(target, request.stack, result.run_id)
+    return Finding(status, detail + " The access rules refused it, so planning was not tried." * is_refused)
 
 
 def _probe_events(target: Installation, stack: str, run_id: str) -> Finding:

@@ -1,11 +1,12 @@
 """What a request needs an access rule to allow."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, Literal, NamedTuple
 
 from ebbtide.decisions._routes import group_name
 from ebbtide.decisions.boundaries import named_roles, role_arn
 from ebbtide.decisions.comparison import FREE_FORM
+from ebbtide.model.base import Json
 from ebbtide.model.request import Request
 
 _JOINED = {
@@ -13,6 +14,7 @@ _JOINED = {
     "productionListenerRule": "listener rule",
     "testListenerRule": "listener rule",
     "loadBalancerName": "load balancer",
+    "hookTargetArn": "hook",
     "registryArn": "registry",
     "logGroupName": "log group",
     "cloudWatchLogGroupName": "log group",
@@ -59,13 +61,30 @@ def of_stack(request: Request, role_prefix: str) -> list[Need]:
         *of_cluster(request.cluster_name),
         *of_settings([*parts, request.log_groups, request.capacity_providers], role_prefix),
         *(Need("uses", "capacity provider", (name,)) for name in providers),
-        *(Need("hosts", "host", (host.lower(),)) for route in routes for host in route.get("hosts") or ["*"]),
+        *(need for route in routes for need in of_route(route)),
     ]
 
 
 def of_settings(settings: Any, role_prefix: str) -> list[Need]:
     roles = (Need("passRoles", "role", (role_arn(role, role_prefix),)) for role in named_roles(settings))
     return [*roles, *_joined(settings, "")]
+
+
+def of_route(route: Json) -> list[Need]:
+    hosts = (Need("hosts", "host", (host.lower(),)) for host in route.get("hosts") or ["*"])
+    return [*hosts, *(Need("uses", "listener", (arn,)) for arn in [route.get("listenerArn")] if arn)]
+
+
+def of_attachments(settings: Json, own_groups: Collection[str]) -> list[Need]:
+    """Return what a running service is behind, but for the groups of the stack's own routes."""
+    balancers = settings.get("loadBalancers", [])
+    others = [each for each in balancers if group_name(each.get("targetGroupArn", "")) not in own_groups]
+    return list(_joined([others, settings.get("serviceRegistries"), settings.get("vpcLatticeConfigurations")], ""))
+
+
+def of_namespace(connect: Json, cluster: Json) -> list[Need]:
+    namespace = connect.get("namespace") or cluster.get("serviceConnectDefaults", {}).get("namespace")
+    return [Need("uses", "namespace", (namespace,))] if connect.get("enabled") and namespace else []
 
 
 def _joined(value: Any, parent: str) -> Iterator[Need]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -48,7 +48,7 @@ def names_sender(rule: Rule, sender: Sender) -> bool:
         return matches(sender.name, rule.users)
     if sender.kind == "role":  # IAM would let a role be named @events.
         return matches(sender.name, (each for each in rule.roles if not each.startswith("@")))
-    return sender.name in rule.roles
+    return any(each in rule.roles for each in (sender.name, sender.unique_id) if each)
 
 
 def narrow(access: Access, needs: Iterable[Need], resource: str) -> None:
@@ -77,7 +77,29 @@ def refusal(resource: str, evidence: str, remedy: str) -> Problem:
 
 def _lacking(rule: Rule, needs: list[Need]) -> list[Need]:
     allowed = rule.to_json() | {"hosts": [each.lower() for each in rule.hosts]}
-    return [need for need in needs if not any(matches(name, allowed[need.key]) for name in need.names)]
+    return [need for need in needs if not _is_allowed(need, allowed[need.key])]
+
+
+def _is_allowed(need: Need, patterns: list[str]) -> bool:
+    if need.key == "passRoles":  # `role/preview-*` is not meant for `role/preview-x/production`.
+        role = need.names[0].rpartition("/")[2]
+        patterns = [each for each in patterns if "/" not in each or matches(role, [each.rpartition("/")[2]])]
+    return any(matches(name, patterns) for name in need.names)
+
+
+def doubts(rules: list[Rule], account: str) -> Iterator[str]:
+    """Yield what can be read, and yet cannot be meant."""
+    if not rules:
+        yield "There is no rule, so every request is refused."
+    for number, rule in enumerate(rules, 1):
+        needed = {"roles or users": rule.roles + rule.users, "stacks": rule.stacks, "actions": rule.actions}
+        empty = (key for key, patterns in (needed | {"clusters": rule.clusters}).items() if not patterns)
+        yield from (f"Rule {number} has no {key}." for key in empty)
+        yield from (f"Rule {number}: write the cluster {each} by name." for each in rule.clusters if ":" in each)
+        for each in rule.pass_roles:
+            owner = each.split(":")[4:5]
+            if not each.startswith(("arn:", "*")) or (owner and not matches(account, owner)):
+                yield f"Rule {number}: {each} matches the ARN of no role in this account."
 
 
 def _lack(resource: str, who: str, need: Need) -> Problem:

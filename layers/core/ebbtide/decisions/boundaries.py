@@ -56,6 +56,9 @@ def _check(code: Code, resource: str, evidence: str, parameter: str, patterns: l
     if _matches(name, patterns):
         return []
     remedy = f"Add a pattern that matches {name} to the installation's {parameter} parameter."
+    # An administrator will run the command, so a sender's name gets into it only if no shell or IAM reads more in it.
+    if not re.fullmatch(r"[\w+=.@:/#-]+", name, re.ASCII):
+        return [Problem(code=code, resource=resource, evidence=evidence, remedy=remedy)]
     bound: Json = {"parameter": parameter, "patterns": patterns, "name": name}
     return [_OutOfBounds(code=code, resource=resource, evidence=evidence, remedy=remedy, **bound)]
 

@@ -78,6 +78,8 @@ def open_run(run: Run, request: Request | Rejected) -> None:
         _admit(run, request)
     except Stop as reason:
         run.record.takes_lock = False
+        if run.record.is_turned_away:
+            run.record.labels = {}  # History then names the sender, and not whom it claims to be.
         run.stop(reason)
     if not run.record.joins:
         run.store.runs.open(run.record)

@@ -7,12 +7,16 @@ from ebbtide.decisions import _access_needs as needs
 from ebbtide.decisions import live
 from ebbtide.decisions._access_needs import Need
 from ebbtide.decisions._access_rules import names_sender, narrow, read_rules, refusal
-from ebbtide.model._access import Access
+from ebbtide.model._access import RULES_PARAMETER, Access
 from ebbtide.model.base import Json
 from ebbtide.model.errors import AwsError, Rejected
 from ebbtide.model.request import Request
+from ebbtide.resources.plan_draft import Draft
+from ebbtide.resources.routes import PREFIX as ROUTE
 from ebbtide.resources.task_definitions.resolving import Resolved
 from ebbtide.runtime.run import Run
+
+_CONNECT = "serviceConnectConfiguration"
 
 
 def check_arrival(run: Run, request: Request) -> None:
@@ -53,6 +57,25 @@ def check_revisions(run: Run, revisions: Iterable[Resolved]) -> None:
         _require(run, needs.of_settings(resolved.definition, run.role_prefix))
 
 
+def check_services(draft: Draft) -> None:
+    """A service stays behind much that its request leaves out, and its new image would get those requests."""
+    run = draft.run
+    if not run.journal.access:
+        return
+    entries = {entry["serviceName"]: entry for entry in draft.request.services}
+    routes = [each for name, each in run.state.resources.items() if name.startswith(f"{ROUTE}/")]
+    own_groups = {group for each in routes for group in each.location.get("groups", [])}
+    for name in draft.services.keys() | entries.keys() if run.options.prune else entries:
+        service = draft.services.get(name)
+        owned = run.state.services.get(name)
+        settings = live.settings_of(service) if service and (owned or run.options.adopt) else {}
+        wanted = needs.of_attachments(settings, own_groups)
+        for route in (each.applied for each in routes if each.service == name and "listenerArn" in each.applied):
+            wanted += needs.of_route(route)
+        kept = {} if owned and _CONNECT in owned.applied else settings.get(_CONNECT, {})
+        _require(run, wanted + needs.of_namespace(entries.get(name, {}).get(_CONNECT, kept), draft.cluster))
+
+
 def check_job(run: Run, launch: Json, definition: Json) -> None:
     if run.journal.access and run.journal.access.is_scheduler and "schedule" not in launch:
         raise _not_a_schedule(run)
@@ -73,8 +96,8 @@ def _access_of(run: Run, sender_id: str) -> Access:
         rules = read_rules(senders.rules_text(parameter))
     except (AwsError, ValueError) as error:
         evidence = f"The access rules in {parameter} cannot be read, so they allow nothing: {error}"
-        remedy = "Have an administrator correct that SSM parameter. `ebbtide doctor` checks it."
-        raise Rejected(refusal(run.resource, evidence, remedy)) from None
+        remedy = "Have an administrator correct that SSM parameter, or lift the policy that denies this call."
+        raise Rejected(refusal(RULES_PARAMETER, evidence, remedy)) from None
     return Access(sender=sender, rules=[each for each in rules if names_sender(each, sender)])
 
 

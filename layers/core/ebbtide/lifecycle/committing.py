@@ -2,14 +2,13 @@
 
 from ebbtide.decisions import live
 from ebbtide.decisions._tasks import job_digests
-from ebbtide.lifecycle import alarms, hotfixes, protection, reviewed_plans, teardown_tasks, turns
+from ebbtide.lifecycle import alarms, bounds, hotfixes, protection, reviewed_plans, teardown_tasks, turns
 from ebbtide.lifecycle.adoption import record_found_release
 from ebbtide.lifecycle.claims import claim_names, claim_resources
 from ebbtide.lifecycle.deploy_plan import DeployPlan
 from ebbtide.lifecycle.release_history import say_what_it_returns_to, states_of_deploy
 from ebbtide.lifecycle.stack_state import set_borrowed
 from ebbtide.model._codes import Code
-from ebbtide.model.errors import Rejected
 from ebbtide.model.journal import Stage
 from ebbtide.model.records import Baseline, OwnedFamily, OwnedService
 from ebbtide.model.result import Problem
@@ -27,7 +26,7 @@ def check(run: Run, plan: DeployPlan) -> None:
     run.replace_warnings(plan.warnings + ([] if plan.problems else hotfixes.warnings(run, plan)))
     run.journal.drift = plan.drift
     if plan.problems:
-        raise Rejected(*plan.problems)
+        raise bounds.refusal(run, plan.problems)
     defined = {each["family"] for each in plan.target.request.task_definitions}
     borrowed = {name: each.label for name, each in plan.revisions.items() if name not in defined}
     reviewed_plans.settle(run, plan.changes, borrowed)

@@ -82,6 +82,7 @@ def make_plan(run: Run, target: Target, *, is_trial: bool, being_undone: set[str
     cluster_work = plan_cluster(draft)
     revisions = plan_revisions(draft, target)
     access.check_revisions(run, revisions.values())
+    access.check_services(draft)
     has_routes_placed = plan_routes(draft, revisions)
     rollouts = plan_services(draft, revisions)
     deletions, lost = plan_unlisted_services(draft)

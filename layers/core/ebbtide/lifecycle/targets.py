@@ -4,7 +4,7 @@ from functools import partial
 
 from ebbtide.decisions import boundaries, releases
 from ebbtide.decisions.releases import Target
-from ebbtide.lifecycle import access, open_deploys, pinning, turns
+from ebbtide.lifecycle import access, bounds, open_deploys, pinning, turns
 from ebbtide.lifecycle.release_history import load_request, migrate_releases
 from ebbtide.model._codes import Code
 from ebbtide.model.errors import Rejected
@@ -49,7 +49,7 @@ def set_target(run: Run, target: Target) -> None:
     journal.cluster = target.request.cluster_name
     run.set_deadline()
     if problems := boundaries.cluster_problems(run.cluster, run.settings.cluster_patterns):
-        raise Rejected(*problems)
+        raise bounds.refusal(run, problems)
     if run.state.occupies_cluster and run.state.cluster != run.cluster:
         evidence = f"The stack is in the cluster {run.state.cluster}, and cannot move to {run.cluster}."
         remedy = "Deploy a stack of another name there, then tear this one down."

@@ -8,6 +8,7 @@ from ebbtide.model.base import Document
 from ebbtide.model.request import Action
 
 ACTIONS = (*get_args(Action), "plan", "adopt", "evict", "overrideFreeze", "reveal", "unprotect")
+RULES_PARAMETER = "AccessRulesParameter"
 WAYS_IN = ("@events", "@cloudformation", "@terraform")
 
 
@@ -30,6 +31,7 @@ class Sender(Document):
     kind: Literal["role", "user", "way in", "sender"]
     """`sender` is an id that no role or user of the account has."""
     name: str
+    unique_id: str = ""
 
 
 class Access(Document):

@@ -58,7 +58,7 @@ def plan_services(draft: Draft, revisions: dict[str, Resolved]) -> list[Rollout]
             )
             rollouts.append(plan.rollout)
             draft.add(resource, plan.change)
-            draft.problems += plan.problems
+            draft.problems += plan.problems + _hotfix_in_the_way(draft, plan)
             draft.warnings += plan.warnings
             draft.drift += [each for each in plan.drift if name not in with_own_scaling or each.field != "desiredCount"]
             _check_service(draft, plan, entry, resolved, f"services[{index}]")
@@ -88,6 +88,17 @@ def plan_unlisted_services(draft: Draft) -> tuple[list[Deletion], list[str]]:
                 Problem(code=Code.NO_LONGER_LISTED, resource=resource, evidence=evidence, remedy=remedy)
             )
     return deletions, lost
+
+
+def _hotfix_in_the_way(draft: Draft, plan: ServicePlan) -> list[Problem]:
+    """A rollback comes to a whole stack, so with `only` it would also undo a revision that was deployed by hand."""
+    only = draft.run.options.only
+    undone = [each for each in plan.drift if each.field == "taskDefinition" and not each.kept]
+    if not only or plan.rollout.name in only or not undone:
+        return []
+    evidence = f"It runs {live.short_name(undone[0].live)}, which was deployed outside Ebbtide. This would undo that."
+    remedy = "Deploy the images that you want for both services, or name this one in `only` too."
+    return [Problem(code=Code.OTHERS_LEFT_CHANGED, resource=plan.rollout.resource, evidence=evidence, remedy=remedy)]
 
 
 def _owns_scaling(draft: Draft, entry: Json) -> bool:
