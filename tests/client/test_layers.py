@@ -235,6 +235,13 @@ def test_a_problem_names_the_flag_or_the_env_file_that_supplied_the_value():
     assert image.resource.startswith("r.yaml:9: ") and image.evidence.endswith("The variable tag is from values:3.")
 
 
+def test_a_mistake_in_a_default_is_given_once():
+    [problem] = problems(BASE.replace("desiredCount: 2", "desiredCount: many"))
+
+    assert problem.resource == "r.yaml:5: services[0].desiredCount"
+    assert problem.evidence == "'many' is not a number. This shows in 2 places."
+
+
 def test_a_plain_file_keeps_its_resource_and_gains_the_line():
     [problem] = problems("stack: shop\ncluster: main\noptions:\n  prune: x\n")
 
@@ -251,6 +258,7 @@ def test_a_plain_file_keeps_its_resource_and_gains_the_line():
         (BASE, {"env_file": "broken"}, "InvalidSyntax"),
         (BASE + "account: '111122223333'", {}, "UnknownKey"),
         (BASE + "  - {serviceName: api, taskDefinition: web}", {}, "DuplicateName"),
+        (IN_PROD + "    services: {api: {services: [1, 2]}}", {"env": "prod"}, "InvalidValue"),
         (BASE + "environments: [prod]", {}, "WrongType"),
     ],
 )

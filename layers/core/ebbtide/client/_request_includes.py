@@ -45,7 +45,7 @@ class Includes:
         first, *others = self.definitions(entry, section)
         if others:
             problem = _problem(Code.INVALID_VALUE, "This holds several definitions.", "Export only one.")
-            return first | _marker(place_of_key(entry, "file", self.findings.root), problem)
+            return _marker(place_of_key(entry, "file", self.findings.root), problem)
         return first
 
     def definitions(self, entry: Any, section: str) -> list[Any]:

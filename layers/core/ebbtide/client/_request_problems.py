@@ -68,11 +68,16 @@ class FileFindings(Findings):
         return f"{place} {environment}".strip()
 
     def traced(self, problems: list[Problem]) -> list[Problem]:
-        return [self._traced(problem) for problem in problems]
+        """Return the problems with their places. A mistake in a default or a variable is given once."""
+        alike: dict[object, list[tuple[Problem, Place, list[Use]]]] = {}
+        for problem in problems:
+            place, uses = (self.places[id(problem)], []) if id(problem) in self.places else self._find(problem.resource)
+            cause = (place, problem.evidence, problem.remedy) if self.is_merged else id(problem)
+            alike.setdefault(cause, []).append((problem, place, uses))
+        return [self._traced(*first, repeats=len(others)) for first, *others in alike.values()]
 
-    def _traced(self, problem: Problem) -> Problem:
-        place, uses = (self.places[id(problem)], []) if id(problem) in self.places else self._find(problem.resource)
-        evidence = problem.evidence
+    def _traced(self, problem: Problem, place: Place, uses: list[Use], repeats: int) -> Problem:
+        evidence = problem.evidence + (f" This shows in {repeats + 1} places." if repeats else "")
         for use in uses:
             evidence += f" The variable {use.name} is from {use.place}." if str(use.place) else ""
         if self.is_merged:
