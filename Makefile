@@ -22,7 +22,7 @@ ifneq ($(filter install,$(MAKECMDGOALS)),)
 $(if $(UNKNOWN),$(error $(UNKNOWN) is not among the parameters: $(PARAMETERS)))
 endif
 
-.PHONY: demo test lint validate build install deploy test-simulation test-artifacts test-live soak bench diagrams
+.PHONY: demo test lint validate build install deploy test-simulation test-artifacts test-terraform test-live soak bench diagrams
 
 demo: .venv/installed
 	$(BIN)/ebbtide demo
@@ -43,7 +43,7 @@ lint: .venv/installed
 validate: .venv/installed .venv-sam/installed
 	$(SAM) validate --lint --region us-east-1
 	$(BIN)/cfn-lint --regions us-east-1 cn-north-1 us-gov-west-1 \
-		--template template.yaml examples/foundation.yaml examples/client-policy.yaml
+		--template template.yaml examples/foundation.yaml examples/client-policy.yaml examples/custom-resource.yaml
 	for machine in statemachines/*.asl.yaml; do \
 		$(ASL_VALIDATOR) --yaml-definition "$$(sed 's/$${Partition}/aws/' $$machine)" || exit; \
 	done
@@ -66,6 +66,10 @@ deploy: build
 # The Lambda code, the wheel, a git install and a rehearsal of the live suite.
 test-artifacts: build .venv/installed
 	$(WITH_PYTHON313) $(BIN)/pytest -n 2 --dist loadfile -q tests/installation/artifacts
+
+# The Terraform module, with OpenTofu against a served sandbox. Needs micromamba, and 1.4 GB for the AWS provider.
+test-terraform: .venv/installed .venv-terraform/installed
+	$(BIN)/pytest -n 2 -q tests/terraform
 
 # Uses the account that your AWS configuration points to, so it bypasses tests/conftest.py and its dummy keys.
 test-live: .venv/installed
@@ -90,4 +94,9 @@ diagrams: .venv/installed
 .venv-sam/installed: requirements-sam.txt
 	$(PYTHON) -m venv .venv-sam
 	.venv-sam/bin/pip install --quiet --disable-pip-version-check -r requirements-sam.txt
+	touch $@
+
+.venv-terraform/installed: requirements-terraform.txt
+	rm -rf .venv-terraform
+	micromamba create -y -q -p "$(CURDIR)/.venv-terraform" -c conda-forge --file requirements-terraform.txt
 	touch $@

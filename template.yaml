@@ -1476,6 +1476,120 @@ Resources:
           Type: Schedule
           Properties: {Schedule: rate(5 minutes)}
 
+  # CloudFormation and Terraform. These functions take no lock: they send requests, and wait for results.
+
+  ManageStacksPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Start runs for another tool, read their results, and remember which stacks it has deployed.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
+            Resource: !GetAtt Table.Arn
+          - Effect: Allow
+            Action: [s3:GetObject]
+            Resource:
+              - !Sub ${Bucket.Arn}/results/*
+              - !Sub ${Bucket.Arn}/runs/*
+              - !Sub ${Bucket.Arn}/stacks/*
+          - Effect: Allow
+            Action: [s3:ListBucket]
+            Resource: !GetAtt Bucket.Arn
+          - Effect: Allow
+            Action: [s3:PutObject]
+            Resource: !Sub ${Bucket.Arn}/requests/*
+          - Effect: Allow
+            Action: [states:StartExecution]
+            Resource:
+              - !Ref DeployStateMachine
+              - !Ref TeardownStateMachine
+
+  # Templates hold this function's ARN, and cannot change it. So it must never be replaced.
+  OnCustomResource:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      Handler: on_custom_resource.handler
+      Description: Takes CloudFormation's calls for Custom::EbbtideStack.
+      Timeout: 300
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: [s3:PutObject]
+              Resource: !Sub ${Bucket.Arn}/runs/cloudformation/*
+            - Effect: Allow
+              Action: [states:StartExecution]
+              Resource: !Ref CustomResourceStateMachine
+
+  CustomResourceStateMachine:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      Name: !Sub ${AWS::StackName}-custom-resource
+      DefinitionUri: statemachines/custom-resource.asl.yaml
+      Tracing: {Enabled: true}
+      DefinitionSubstitutions:
+        Partition: !Ref AWS::Partition
+        AnswerCustomResource: !GetAtt AnswerCustomResource.Arn
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: [lambda:InvokeFunction]
+              Resource:
+                - !GetAtt AnswerCustomResource.Arn
+
+  AnswerCustomResource:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      Handler: answer_custom_resource.handler
+      Description: Runs a custom resource's request, and answers CloudFormation.
+      Timeout: 20 # Several time-outs in a row still leave time to answer.
+      Policies:
+        - !Ref ManageStacksPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [s3:PutObject]
+              Resource: !Sub ${Bucket.Arn}/runs/cloudformation/*
+            - Effect: Allow
+              Action: [states:StopExecution] # Only its own runs have such names.
+              Resource:
+                - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}-deploy:cloudformation-*
+                - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}-teardown:cloudformation-*
+            - Effect: Allow
+              Action: [cloudformation:DescribeStacks] # A call does not say whether it is part of a rollback.
+              Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+      Events:
+        Endings:
+          Type: EventBridgeRule
+          Properties:
+            Pattern:
+              source: [aws.states]
+              detail-type: [Step Functions Execution Status Change]
+              detail:
+                stateMachineArn: [!Ref CustomResourceStateMachine]
+                status: [ABORTED, FAILED]
+
+  # Terraform replaces a resource whose function's name is unknown, so the module must not have to look it up.
+  OnTerraform:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-terraform
+      Handler: on_terraform.handler
+      Description: Deploys and tears down for the Terraform module, and waits for the result.
+      Timeout: 900
+      MemorySize: 256
+      LoggingConfig: {LogGroup: !Ref TerraformLogs, LogFormat: JSON}
+      Policies: [!Ref ManageStacksPolicy]
+
+  # A bad release fails an apply by the function's error, which must not set off FunctionErrorsAlarm.
+  TerraformLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
   # Policies for people and CI jobs. A test holds them against examples/client-policy.yaml.
 
   SendPolicy:
@@ -1814,4 +1928,6 @@ Outputs:
   InspectPolicyArn: {Value: !Ref InspectPolicy}
   ReadPolicyArn: {Value: !Ref ReadPolicy}
   OnCallPolicyArn: {Value: !Ref OnCallPolicy}
+  ServiceToken: {Value: !GetAtt OnCustomResource.Arn, Export: {Name: !Sub "${AWS::StackName}-ServiceToken"}}
+  TerraformFunctionArn: {Value: !GetAtt OnTerraform.Arn}
   Version: {Value: 0.2.0}

@@ -8,6 +8,7 @@ ROOT = Path(__file__).resolve().parents[2]
 TEMPLATE = yaml_parse((ROOT / "template.yaml").read_text())
 MACHINE_FILES = {path.name.partition(".")[0]: path for path in sorted(ROOT.glob("statemachines/*.asl.yaml"))}
 MACHINES = {name: yaml_parse(path.read_text()) for name, path in MACHINE_FILES.items()}
+RUN_MACHINES = ["deploy", "teardown"]
 
 
 def resources(*kinds):

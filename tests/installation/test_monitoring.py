@@ -88,7 +88,8 @@ def test_the_errors_alarm_counts_the_log_of_every_function_of_this_installation_
     [metric] = errors["MetricTransformations"]
 
     assert TEMPLATE["Globals"]["Function"]["LoggingConfig"] == {"LogGroup": errors["LogGroupName"], "LogFormat": "JSON"}
-    assert not any("LoggingConfig" in function for function in FUNCTIONS.values())
+    # That function's error is how a bad release fails an apply.
+    assert [name for name, function in FUNCTIONS.items() if "LoggingConfig" in function] == ["OnTerraform"]
     assert (alarm["Namespace"], alarm["MetricName"]) == (metric["MetricNamespace"], metric["MetricName"])
     assert "${AWS::StackName}" in metric["MetricName"]["Fn::Sub"]
 
@@ -122,4 +123,4 @@ def test_logs_expire_and_everything_is_traced():
 
     assert resources("AWS::Logs::LogGroup")["Logs"]["RetentionInDays"] == {"Ref": "LogRetentionDays"}
     assert TEMPLATE["Globals"]["Function"]["Tracing"] == "Active"
-    assert [machine["Tracing"] for machine in machines] == [{"Enabled": True}] * 2
+    assert [machine["Tracing"] for machine in machines] == [{"Enabled": True}] * 3

@@ -7,7 +7,7 @@ import pytest
 from ebbtide.model._stages import STAGES, Stage
 from ebbtide.model.journal import Journal
 from ebbtide.model.records import RunRecord
-from tests.installation.definitions import FUNCTIONS, MACHINES, ROOT, values_of
+from tests.installation.definitions import FUNCTIONS, MACHINES, ROOT, RUN_MACHINES, values_of
 
 each_stage = pytest.mark.parametrize(
     ("machine", "stage"), [(machine, stage) for stage, rule in STAGES.items() for machine in rule.machines]
@@ -48,7 +48,7 @@ def test_the_table_has_every_stage():
     assert list(STAGES) == list(get_args(Stage))
 
 
-@pytest.mark.parametrize("machine", MACHINES)
+@pytest.mark.parametrize("machine", RUN_MACHINES)
 def test_a_machine_asks_for_exactly_its_stages_in_the_tables_order(machine):
     states = MACHINES[machine]["States"]
     questions = route(machine, states["Accept request"]["Next"], "no such stage")[:-1]
@@ -120,7 +120,7 @@ def test_a_run_is_not_past_its_rollout_while_a_stage_that_rolls_back_is_pending(
     assert journal(pending=["revisions"], earlier_releases=[]).is_past_rollout
 
 
-@pytest.mark.parametrize("machine", MACHINES)
+@pytest.mark.parametrize("machine", RUN_MACHINES)
 def test_a_machine_says_that_it_has_the_newest_stages(machine):
     payload = MACHINES[machine]["States"]["Accept request"]["Parameters"]["Payload"]
 

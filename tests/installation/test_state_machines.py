@@ -5,7 +5,7 @@ import yaml
 
 from ebbtide.model import errors
 from ebbtide.model.journal import Status
-from tests.installation.definitions import FUNCTIONS, MACHINE_FILES, MACHINES, TEMPLATE, values_of
+from tests.installation.definitions import FUNCTIONS, MACHINE_FILES, MACHINES, RUN_MACHINES, TEMPLATE, values_of
 
 RAISED_BY_AWS = {
     "States.ALL",
@@ -23,6 +23,7 @@ RAISED_BY_AWS = {
     "Sandbox.Timedout",
 }
 each_machine = pytest.mark.parametrize("name", MACHINES)
+each_run_machine = pytest.mark.parametrize("name", RUN_MACHINES)
 
 
 def successors(state):
@@ -55,7 +56,7 @@ def test_every_error_that_is_retried_or_caught_exists(name):
         assert getattr(errors, error).__subclasses__() == []
 
 
-@each_machine
+@each_run_machine
 def test_every_task_catches_everything_and_every_step_retries_alike(name):
     tasks = [state for state in MACHINES[name]["States"].values() if state["Type"] == "Task"]
     steps = [task for task in tasks if not task["Resource"].endswith(".waitForTaskToken")]
@@ -75,7 +76,7 @@ def test_choices_and_waits_read_only_what_every_status_has(name):
 
 @each_machine
 def test_a_machine_is_given_and_may_invoke_exactly_the_functions_that_it_names(name):
-    properties = TEMPLATE["Resources"][f"{name.title()}StateMachine"]["Properties"]
+    properties = TEMPLATE["Resources"][f"{name.title().replace('-', '')}StateMachine"]["Properties"]
     named = set(re.findall(r"\$\{(\w+)\}", MACHINE_FILES[name].read_text()))
     arns = {each: {"Fn::GetAtt": [each, "Arn"]} for each in named & FUNCTIONS.keys()}
 

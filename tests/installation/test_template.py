@@ -31,7 +31,11 @@ def test_no_function_can_outlast_the_wait_for_a_dead_runs_lock():
     seconds = int(GLOBALS["Environment"]["Variables"]["EBBTIDE_STEP_SECONDS"])
 
     assert GLOBALS["Timeout"] == seconds
-    assert max(function.get("Timeout", seconds) for function in FUNCTIONS.values()) == seconds
+    # These two only send requests, and never hold a lock.
+    assert {name for name, each in FUNCTIONS.items() if each.get("Timeout", seconds) > seconds} == {
+        "OnCustomResource",
+        "OnTerraform",
+    }
 
 
 def test_a_message_stays_hidden_for_six_time_outs_of_its_reader():

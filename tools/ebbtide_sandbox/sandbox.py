@@ -15,6 +15,7 @@ from ebbtide_sandbox._alarms.states import States
 from ebbtide_sandbox._balancers.api import Balancers
 from ebbtide_sandbox._log_groups import LogGroups
 from ebbtide_sandbox._registry import Registry, registry_needs
+from ebbtide_sandbox._response_urls import ResponseUrls
 from ebbtide_sandbox._schedules.api import Schedules
 from ebbtide_sandbox.calls import CLIENT, Json, SandboxError
 from ebbtide_sandbox.deliveries import Deliveries
@@ -116,6 +117,8 @@ class Sandbox:
         interpreter.apply(patcher, scheduler, executions, functions, authorizer)
         neighbours.apply(patcher, functions)
         world.balancing.apply(patcher)
+        self.response_urls = ResponseUrls(scheduler)
+        self.response_urls.apply(patcher)
         patcher.callback(scheduler.close)
 
         gateway = self.gateway = Gateway(scheduler, authorizer, self.scenario)

@@ -1,0 +1,99 @@
+"""Deploying for CloudFormation or Terraform, and deciding whether deleting their resource tears its stack down."""
+
+import json
+import time
+
+from ebbtide.aws.workflows import execution_arn
+from ebbtide.decisions.comparison import digest
+from ebbtide.lifecycle.starting import start_run
+from ebbtide.model._managers import Manager
+from ebbtide.model.base import Json
+from ebbtide.model.records import RunRecord
+from ebbtide.model.result import Result
+from ebbtide.runtime.settings import Settings
+from ebbtide.store._managers import Managers
+
+
+def managers() -> Managers:
+    return Managers(Settings.load().table)
+
+
+def enrol(manager: Manager) -> Manager:
+    """Return the stored manager. A new one first notes whether its stack is there already, or on its way."""
+    if known := managers().get(manager.stack, manager.id):
+        return known
+    store = Settings.load().store
+    # Read before the state: a run saves that before it closes.
+    is_coming = any(each.takes_lock and each.action == "deploy" for each in store.runs.open_runs(manager.stack))
+    state = store.documents.state(manager.stack)
+    manager.found_stack = bool(is_coming or state.occupies_cluster or state.resources or state.releases)
+    manager.created_at = time.time()
+    return managers().add(manager)
+
+
+def send(manager: Manager, occasion: object, request: Json, sent_at: float) -> str:
+    """Start the manager's run for this occasion, unless there is one, and return its execution's ARN."""
+    name = _run_name(manager, occasion)
+    arn = execution_arn(Settings.load().machine_for(request.get("action")), name)
+    if manager.execution_arn != arn:
+        # If the last run's plan was never seen, it may have adopted something.
+        manager.found_stack |= manager.may_be_adopting
+        manager.may_be_adopting = manager.deployed_at is None and bool(request.get("options", {}).get("adopt"))
+        manager.execution_arn = arn
+        managers().put(manager)
+    return start_run(name, json.dumps(request), sent_at, manager.sender)
+
+
+def execution_for(manager: Manager, occasion: object) -> str | None:
+    """Return the execution that may have been started for this occasion."""
+    arn = manager.execution_arn
+    return arn if arn and arn.endswith(_run_name(manager, occasion)) else None
+
+
+def run_of(arn: str | None) -> RunRecord | None:
+    return Settings.load().store.runs.of_execution(arn) if arn else None
+
+
+def result_of(arn: str | None) -> Result | None:
+    run = run_of(arn)
+    return Settings.load().store.documents.result(run.result_id) if run else None
+
+
+def record_result(manager: Manager, result: Result) -> None:
+    if result.action == "teardown" and result.outcome.is_green:
+        managers().delete(manager)
+        return
+    if result.outcome.is_green:
+        manager.deployed_at = result.finished_at.timestamp()
+    if manager.may_be_adopting:
+        journal = Settings.load().store.documents.journal(result.run_id)
+        manager.found_stack |= journal is None or any(each.change == "adopt" for each in journal.changes)
+        manager.may_be_adopting = False
+    managers().put(manager)
+
+
+def why_no_teardown(manager: Manager) -> str | None:
+    """Return why deleting the manager leaves its stack alone, or None if the stack must be torn down."""
+    store = Settings.load().store
+    has_run_ended = manager.execution_arn is None or result_of(manager.execution_arn) is not None
+    is_idle = has_run_ended and not any(each.takes_lock for each in store.runs.open_runs(manager.stack))
+    state = store.documents.state(manager.stack)
+    if is_idle and state == state.emptied():
+        return f"The stack {manager.stack} holds nothing."
+    since = manager.deployed_at or manager.created_at
+    if any((each.deployed_at or 0) > since for each in managers().of_stack(manager.stack)):
+        return f"The stack {manager.stack} stays, because another resource has deployed it since."
+    if manager.deployed_at is None:
+        releases = (store.runs.get(manager.stack, each.run_id) for each in state.releases)
+        has_others = any(each is None or not each.request_id.startswith(_name_prefix(manager)) for each in releases)
+        if manager.found_stack or manager.may_be_adopting or has_others:
+            return f"The stack {manager.stack} stays, because this resource neither made it nor ever deployed it."
+    return None
+
+
+def _name_prefix(manager: Manager) -> str:
+    return f"{manager.sender.removeprefix('@')}-{digest([manager.stack, manager.id])[:16]}-"
+
+
+def _run_name(manager: Manager, occasion: object) -> str:
+    return _name_prefix(manager) + digest(occasion)[:16]
