@@ -7,11 +7,11 @@ cluster:
   clusterName: library-${var:env}
 
 variables:
-  env:                      # Each environment sets it, so --env cannot be forgotten.
+  env:                      # Each environment sets it. No flag can give one environment another's stack.
   tag: 1.0.0
-  account: "123456789012"
-  region: us-east-1
-  registry: ${var:account}.dkr.ecr.${var:region}.amazonaws.com/library
+  accountId: "123456789012" # For ARNs. The guards, under environments, are written out.
+  awsRegion: us-east-1
+  registry: ${var:accountId}.dkr.ecr.${var:awsRegion}.amazonaws.com/library
   host: ${var:env}.library.example.com
   subnets: {ssm: "/${var:env}/network/private-subnets"}
   securityGroups: {cloudformation: "edge-${var:env}", output: TaskSecurityGroups}
@@ -23,16 +23,16 @@ defaults:
     networkMode: awsvpc
     cpu: 256
     memory: 512
-    executionRoleArn: arn:aws:iam::${var:account}:role/library-execution
+    executionRoleArn: arn:aws:iam::${var:accountId}:role/library-execution
   container:
     environment: {STAGE: "${var:env}", LOG_LEVEL: info}
     secrets:
-      DATABASE_URL: arn:aws:ssm:${var:region}:${var:account}:parameter/${var:env}/library/database-url
+      DATABASE_URL: arn:aws:ssm:${var:awsRegion}:${var:accountId}:parameter/${var:env}/library/database-url
     logConfiguration:
       logDriver: awslogs
       options:
         awslogs-group: /ecs/library-${var:env}
-        awslogs-region: ${var:region}
+        awslogs-region: ${var:awsRegion}
         awslogs-stream-prefix: app
   service:
     launchType: FARGATE
@@ -80,6 +80,7 @@ tasks:
 
 environments:
   dev:                      # It looks nothing up, so it can be checked and rehearsed without AWS.
+    account: "123456789012"
     variables:
       env: dev
       subnets: [subnet-0a1b2c3d4e5f60001]
@@ -90,12 +91,12 @@ environments:
     services: {web: {scaling: null}}
     tasks: {overdue-notices: null}
   staging:
-    account: ${var:account}
+    account: "123456789012"
     variables: {env: staging}
   prod:
-    account: ${var:account}
-    region: ${var:region}
-    variables: {env: prod, account: "111122223333", host: library.example.com}
+    account: "111122223333"
+    region: us-east-1
+    variables: {env: prod, accountId: "111122223333", host: library.example.com}
     logGroups: {/ecs/library-prod: {retentionInDays: 90}}
     taskDefinitions:
       mailer-prod: {containerDefinitions: {app: {environment: {DELIVER: true}}}}

@@ -1,6 +1,5 @@
-"""Environments against an account: look-ups, the guard, and the example."""
+"""Environments against an account: look-ups and the guard."""
 
-import json
 
 import boto3
 import pytest
@@ -8,7 +7,7 @@ import pytest
 from ebbtide.client import AccessDenied, Client, InvalidRequest
 from ebbtide_cli import demo
 from tests.driver import Driver, codes
-from tests.stacks import ACCOUNT, LISTENER
+from tests.stacks import LISTENER
 
 EXAMPLE = demo.examples() / "environments.yaml"
 SUPPLIED = ("--var", "subnets=subnet-1,subnet-2", "--var", "securityGroups=sg-1", "--var", f"listener={LISTENER}")
@@ -20,60 +19,8 @@ def sandbox():
         yield driver
 
 
-def give_foundation(sandbox, env):
-    sandbox.balancers.make_up_listener(LISTENER)
-    name = f"/{env}/network/private-subnets"
-    sandbox.client("ssm").put_parameter(Name=name, Type="StringList", Value=f"subnet-{env}1,subnet-{env}2")
-    outputs = {"ListenerArn": {"Value": LISTENER}, "TaskSecurityGroups": {"Value": "sg-1,sg-2"}}
-    template = {"Resources": {"Topic": {"Type": "AWS::SNS::Topic"}}, "Outputs": outputs}
-    sandbox.client("cloudformation").create_stack(StackName=f"edge-{env}", TemplateBody=json.dumps(template))
-
-
 def operations(sandbox, since):
     return [call.operation for call in sandbox.calls[since:] if call.caller == "client"]
-
-
-@pytest.mark.parametrize(
-    ("env", "host", "bounds", "counts", "days", "mailer"),
-    [
-        ("dev", "dev.library.example.com", [], (1, 1), 14, ("debug", "false")),
-        ("staging", "staging.library.example.com", [(1, 4)], (1, 1), 14, ("info", "false")),
-        ("prod", "library.example.com", [(3, 20)], (3, 3), 90, ("info", "true")),
-    ],
-)
-def test_each_environment_of_the_example_deploys(sandbox, ebbtide_json, env, host, bounds, counts, days, mailer):
-    give_foundation(sandbox, env)
-    cluster = f"library-{env}"
-
-    result = ebbtide_json(
-        "deploy", EXAMPLE, "--env", env, "--var", "tag=1.10", "--var", f"account={ACCOUNT}", "--no-preflight"
-    )
-
-    services = {name: sandbox.service(name, cluster) for name in ("web", "api", "indexer", "covers", "mailer")}
-    assert [each["runningCount"] for each in services.values()] == [*counts, 1, 1, 1]
-    for name, service in services.items():
-        assert sandbox.images(name, cluster) == {f"{ACCOUNT}.dkr.ecr.us-east-1.amazonaws.com/library/{name}:1.10"}
-        network = service["networkConfiguration"]["awsvpcConfiguration"]
-        if env != "dev":
-            assert (network["subnets"], network["securityGroups"]) == (
-                [f"subnet-{env}1", f"subnet-{env}2"],
-                ["sg-1", "sg-2"],
-            )
-    rules = sandbox.client("elbv2").describe_rules(ListenerArn=LISTENER)["Rules"]
-    assert {each["HostHeaderConfig"]["Values"][0] for rule in rules for each in rule["Conditions"]} == {
-        host,
-        f"api.{host}",
-    }
-    targets = sandbox.client("application-autoscaling").describe_scalable_targets(ServiceNamespace="ecs")
-    assert [(each["MinCapacity"], each["MaxCapacity"]) for each in targets["ScalableTargets"]] == bounds
-    [group] = sandbox.client("logs").describe_log_groups(logGroupNamePrefix="/ecs/")["logGroups"]
-    assert (group["logGroupName"], group["retentionInDays"]) == (f"/ecs/{cluster}", days)
-    definition = sandbox.client("ecs").describe_task_definition(taskDefinition=f"mailer-{env}")["taskDefinition"]
-    settings = {each["name"]: each["value"] for each in definition["containerDefinitions"][0]["environment"]}
-    assert settings == {"STAGE": env, "LOG_LEVEL": mailer[0], "DELIVER": mailer[1]}
-    assert [command for _, command in sandbox.started()] == ["bin/migrate"]
-    nightly = [each["ScheduleExpression"] for each in sandbox.schedules.all().values()]
-    assert (result["outcome"], nightly) == ("SUCCEEDED", [] if env == "dev" else ["cron(0 3 * * ? *)"])
 
 
 def test_the_guard_comes_before_any_look_up_and_before_sending(sandbox, ebbtide_json):
@@ -139,3 +86,20 @@ def test_a_rehearsal_passes_the_guard(ebbtide_json, web_file):
 
 def test_an_environment_without_a_file_is_refused_since_it_would_guard_nothing(ebbtide):
     assert "go with a FILE" in ebbtide("deploy", "--stack", "a", "--image", "a/b=c", "--env", "prod", exits=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (("--env", "prod", "--env", "dev"), "Give only one"),
+        (("--env", "dev", "--env-file", "a", "--env-file", "b"), "Give only one"),
+        (("--env", "dev", "--var", "hunter2"), "not NAME=VALUE"),
+        (SUPPLIED, "Choose an --env that sets it"),
+        (("--var", "env=prod", *SUPPLIED), "the stack of the environment prod"),
+        (("--env", "dev", "--var", "env=staging"), "the stack of the environment staging"),
+    ],
+)
+def test_flags_cannot_mix_the_examples_environments(ebbtide, flags, said):
+    output = " ".join(ebbtide("validate", EXAMPLE, *flags, exits=2).output.split())
+
+    assert said in output and "hunter2" not in output

@@ -126,9 +126,9 @@ def test_a_variable_that_is_a_mapping_is_merged_and_filled_in_only_once():
     assert environment(read(text, environ={"C": "${env:D}"})) == {"A": "${var:kept}", "B": "own", "C": "${env:D}"}
 
 
-def test_a_flag_beats_an_env_file_which_beats_the_environment_which_beats_the_file():
+def test_a_flag_beats_an_env_file_and_the_environment_which_beat_the_file():
     Path("values").write_text("# Ours\r\nexport a=file\r\nb='file #1' # why\r\nE = x#y z # why\r\nother=\r\n")
-    text = IN_PROD + "    variables: {a: prod, b: prod, c: prod}\nvariables: {a: top, b: top, c: top, d: top}\n"
+    text = IN_PROD + "    variables: {a: prod, c: prod}\nvariables: {a: top, b: top, c: top, d: top}\n"
     text += "reason: ${var:a}|${var:b}|${var:c}|${var:d}|${env:E}"
 
     request = read(text, env="prod", variables={"a": "flag"}, env_file="values", environ={"E": "process"})
@@ -192,7 +192,7 @@ def test_each_unset_variable_is_listed_once():
         ("services: {api: {file: gone.json}}", "FileNotReadable", "r.yaml:15", "services[1]"),
         ("acount: '111122223333'", "UnknownKey", "r.yaml:15", "environments.prod.acount"),
         ("account: 1111", "InvalidValue", "r.yaml:15", "environments.prod.account"),
-        ("account:", "WrongType", "r.yaml:15", "environments.prod.account"),
+        ("account:", "InvalidValue", "r.yaml:15", "environments.prod.account"),
         ("defaults: {services: {}}", "UnknownKey", "r.yaml:15", "environments.prod.defaults.services"),
         ("reason: a ${var:a}\n    variables: {a: [x]}", "WrongType", "r.yaml:15", "reason"),
         ("reason: ${var:a:-b}\n    variables: {a: x}", "InvalidValue", "r.yaml:15", "reason"),
@@ -209,10 +209,10 @@ def test_each_unset_variable_is_listed_once():
             "environments.prod.variables.a",
         ),
         (
-            "account: ${var:a}\n    variables: {a: {ssm: x}}",
-            "LookupFailed",
-            "r.yaml:16",
-            "environments.prod.variables.a",
+            "account: ${var:a}\n    variables: {a: '111122223333'}",
+            "InvalidValue",
+            "r.yaml:15",
+            "environments.prod.account",
         ),
     ],
 )
@@ -282,7 +282,10 @@ def test_variables_cannot_pass_the_limits(value, count, code):
 def test_terraform_outputs_keep_their_types_and_sensitive_ones_are_refused():
     outputs = {"words": {"sensitive": False, "value": ["a", "b"]}, "key": {"sensitive": True, "value": "hunter2"}}
     Path("outputs.json").write_text(json.dumps(outputs))
-    text = IN_PROD.replace("[serve, --fast]", '"${var:x}"') + "    variables: {x: {output: OTHER}}\n"
+    text = (
+        IN_PROD.replace("[serve, --fast]", '"${var:x}"')
+        + "    variables: {x: {terraform: outputs.json, output: OTHER}}\n"
+    )
     text += "variables: {x: {terraform: outputs.json, output: words}}"
 
     [secret] = problems(text.replace("OTHER", "key"), env="prod")
@@ -306,6 +309,116 @@ def test_the_wire_takes_maps_for_pairs_and_no_key_of_a_file():
     assert read_request(maps) == read_request(lists)
     with pytest.raises(Exception, match="'defaults' is not a known key"):
         read_request(maps | {"defaults": {}})
+
+
+SLIPS = IN_PROD.replace(
+    "stack: shop", "stack: shop-${var:env}\nvariables: {env: staging, tag: null}\noptions: {protect: true}"
+)
+APP = "taskDefinitions: {web: {containerDefinitions: {app: {%s}}}}"
+
+
+@pytest.mark.parametrize(
+    ("prod", "keywords", "said"),
+    [
+        ("services:\n      web:", {}, "nothing under this key"),
+        ("services:", {}, "nothing under this key"),
+        ("options:", {}, "nothing under this key"),
+        ("options:\n      protect:", {}, "nothing under this key"),
+        ("defaults:", {}, "nothing under this key"),
+        ("defaults:\n      service:", {}, "nothing under this key"),
+        (APP % "environment: ", {}, "nothing under this key"),
+        (APP % "environment: {PASSWORD=hunter2}", {}, "A name has no value"),
+        (APP % "environment: {a: null}", {}, "Did you mean 'A'?"),
+        (
+            APP % "secrets: {KEY: 'hunter2 !'}" + "\n    defaults: {taskDefinition: {executionRoleArn: run}}",
+            {},
+            "neither an ARN",
+        ),
+        ("services: {web: {desiredCont: null}}", {}, "Did you mean 'desiredCount'?"),
+        ("services: {web: {serviceName: other}}", {}, "its serviceName is 'other'"),
+        ("services: {api: {file: web.json}}", {}, "its serviceName is 'web'"),
+        ("variables: {Env: prod}", {}, "Did you mean env?"),
+        ("variables: {env: prod}\n  account: '111122223333'", {}, "Indent it further"),
+        ("variables: {env: prod}\n  acount: '111122223333'", {}, "Expected a mapping"),
+        ("account: ${env:A}", {"environ": {"A": "111122223333"}}, "takes no variables"),
+        ("variables: {env: prod}", {"env_file": "values"}, "gives env another value"),
+        ("variables: {env: prod}", {"variables": {"env": "staging"}}, "the file without an environment"),
+        ("variables: {env: prod}", {"env": None, "variables": {"env": "prod"}}, "Use --env prod"),
+        ("stack: live", {"env": None, "stack": "live"}, "Use --env prod"),
+        ("reason: ${var:tag}", {"variables": {"tag": ""}}, "is empty"),
+        ("reason: ${var:tag}", {"variables": {"tag": 1.10}}, "a float"),
+        ("reason: ${env:N:-${var:env}}", {}, "malformed"),
+        ("variables: {env: {terrafrom: a, output: b}}", {}, "No look-up has"),
+        ("variables: {env: {SSM: /a}}", {}, "No look-up has"),
+        ("{}\noptoins:", {}, "Did you mean options?"),
+    ],
+)
+def test_a_slip_is_refused_and_not_deployed_as_something_else(prod, keywords, said):
+    Path("web.json").write_text('{"serviceName": "web"}')
+    Path("values").write_text("env=old")
+
+    [problem] = problems(f"{SLIPS}    {prod}\n", **{"env": "prod"} | keywords)
+
+    assert said in f"{problem.evidence} {problem.remedy}" and "hunter2" not in repr(problem)
+
+
+def test_a_name_without_a_value_is_refused_in_a_plain_file_too():
+    container = "{name: app, image: web, memory: 128, environment: {PASSWORD=hunter2}}"
+
+    [problem] = problems(f"stack: s\ncluster: c\ntaskDefinitions: [{{family: w, containerDefinitions: [{container}]}}]")
+
+    assert (problem.code, "hunter2" in repr(problem)) == ("MissingField", False)
+
+
+def test_a_stack_of_ones_own_and_a_name_that_environments_share_pass():
+    assert read(SLIPS + "    variables: {env: prod}", variables={"env": "pr-1"}).stack == "shop-pr-1"
+    assert read(IN_PROD + "    reason: a\n  dev: {}", env="prod").stack == "shop"
+    assert read("stack: ${var:s}\ncluster: c\nvariables: {}", stack="z", variables={"s": "a"}).stack == "z"
+
+
+def test_an_environments_variable_replaces_a_mapping_and_may_be_used_only_in_a_loaded_file():
+    Path("web.json").write_text('{"desiredCount": "${var:count}"}')
+    text = IN_PROD.replace("{A: default, B: default}", '"${var:x}"')
+    text += "    variables: {x: {A: 3}, count: 7}\n    services: {web: {file: web.json}}\nvariables: {x: {A: 1, C: 2}}"
+
+    request = read(text, env="prod")
+
+    assert (environment(request), request.services[0]["desiredCount"]) == ({"A": "3", "B": "own"}, 7)
+
+
+def test_an_exports_nulls_keep_the_defaults_and_a_null_beside_file_removes():
+    Path("app.json").write_text('{"name": "app", "image": "web", "memory": null, "command": [], "cpu": 5, "user": "a"}')
+    text = re.sub(r"\{name: app.*", "{file: app.json, cpu: null}", IN_PROD).replace(
+        "memory: 128", "memory: 128, cpu: 1"
+    )
+
+    found = app(read(text + "    " + APP % "file: app.json, user: null", env="prod"))
+
+    assert (found["memory"], found["command"], "user" in found) == (128, ["serve", "--fast"], False)
+    assert "cpu" not in app(read(text))
+
+
+def test_null_removes_every_entry_of_a_name():
+    text = IN_PROD.replace("{name: B, value: own}", "{name: B, value: one}, {name: B, value: two}")
+
+    assert environment(read(text + "    " + APP % "environment: {B: null}", env="prod")) == {"A": "default"}
+
+
+def test_all_unset_variables_are_listed_under_a_guard():
+    text = SLIPS + "    account: '111122223333'\n    reason: ${var:tag} ${var:b} ${env:C}"
+
+    assert [each.code for each in problems(text, env="prod")] == ["UnsetVariable"] * 3
+
+
+@pytest.mark.parametrize(
+    ("services", "warned"), [("wbe: NEW", True), ("w: NEW", True), ("wbe: NEW, web: {}", False), ("mail: NEW", False)]
+)
+def test_an_added_name_that_resembles_another_is_warned_of(services, warned):
+    Path("r.yaml").write_text(IN_PROD + f"    services: {{{services.replace('NEW', '{taskDefinition: web}')}}}")
+
+    warnings = Client.validate("r.yaml", env="prod").warnings
+
+    assert [(each.code, each.resource[:9]) for each in warnings] == [("SimilarName", "r.yaml:15")] * warned
 
 
 def test_the_guides_example_and_its_error_are_real():

@@ -41,7 +41,9 @@ def _account(function: F) -> F:
 def _file_inputs(function: F) -> F:
     """Add the flags of every command that reads a request file."""
     decorators = [
-        click.option("--env", metavar="NAME", callback=_not_empty, help="The entry of the file's environments to use."),
+        click.option(
+            "--env", metavar="NAME", multiple=True, callback=_once, help="The entry of the file's environments to use."
+        ),
         click.option(
             "--var",
             "variables",
@@ -53,7 +55,8 @@ def _file_inputs(function: F) -> F:
         click.option(
             "--env-file",
             metavar="FILE",
-            callback=_not_empty,
+            multiple=True,
+            callback=_once,
             help="Lines of NAME=VALUE, for ${var:NAME} and ${env:NAME}.",
         ),
     ]
@@ -66,6 +69,12 @@ def _not_empty(_context: click.Context, _parameter: click.Parameter, value: str 
     if value == "":  # A script's unset variable must not send the request to the default account.
         raise click.BadParameter("It is empty.")
     return value
+
+
+def _once(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> str | None:
+    if len(set(values)) > 1:  # Click would keep the last, without a word.
+        raise click.BadParameter("Give only one.")
+    return _not_empty(context, parameter, values[0] if values else None)
 
 
 def stack_name(_context: click.Context, _parameter: click.Parameter, value: str | None) -> str | None:
@@ -103,6 +112,8 @@ def _pairs(_context: click.Context, parameter: click.Parameter, pairs: tuple[str
     found: dict[str, str] = {}
     for pair in pairs:
         key, sign, value = pair.partition("=")
+        if not sign and parameter.name == "variables":  # What is there may be a secret.
+            raise click.BadParameter("One is not NAME=VALUE.")
         if not sign:
             raise click.BadParameter(f"{pair!r} is not {(parameter.metavar or '').removesuffix('...')}.")
         if found.setdefault(key, value) != value:

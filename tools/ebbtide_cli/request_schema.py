@@ -68,7 +68,7 @@ def request_schema() -> Json:
 
     definitions |= {"Variables": _variables(), "Defaults": _closed({k: _or_deferred(v) for k, v in kinds.items()})}
     properties |= {"variables": _ref("Variables"), "defaults": _or_deferred(_ref("Defaults"))}
-    guards = {key: {"anyOf": [_text(pattern), _ref("Variable")]} for key, (pattern, _) in GUARDS.items()}
+    guards = {key: _text(pattern) for key, (pattern, _) in GUARDS.items()}
     shared = {key: {"$ref": f"#/properties/{key}"} for key in properties}
     definitions["Environment"] = _closed(guards | shared) | {"patternProperties": _EXTENSIONS}
     properties["environments"] = {

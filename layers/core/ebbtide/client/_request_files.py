@@ -54,14 +54,18 @@ class Assembly:
         variables = Variables(self.inputs, findings)
         try:
             findings.raise_any()
+            layers = [document]
             if findings.is_merged:
-                document = _without(self._merged(document, variables), overrides)
+                layers = environments.choose_layers(document, self.inputs.env, findings)
+                environments.define_variables(document, layers, variables)
+                request = _without(self._merged(layers, variables), overrides)
             else:
-                document = Includes(variables).request(document)
-            findings.document = variables.fill(document, self.root)
+                request = Includes(variables).request(document)
+            findings.document = variables.fill(request, self.root)
+            environments.check_values(self.inputs, layers, variables)
+            environments.check_stack((findings.document | overrides).get("stack"), document, variables)
         except RecursionError:  # Variables inside variables.
             raise documents.too_deep() from None
-        environments.check_given(self.inputs, variables)
         if findings.is_merged:
             findings.raise_any()  # A gap in one layer would show as many mistakes in the merged request.
         return findings.document
@@ -76,12 +80,9 @@ class Assembly:
             self.findings.document = placed(error.document, self.root)
             raise
 
-    def _merged(self, document: Json, variables: Variables) -> Json:
-        layers = environments.choose_layers(document, self.inputs.env, self.findings)
-        environments.define_variables(document, layers, variables)
+    def _merged(self, layers: list[Json], variables: Variables) -> Json:
         defaults = environments.read_defaults(layers, self.findings)
-        self.findings.raise_any()
-        self.guard = environments.read_guard(layers[-1], variables)
+        self.guard = environments.read_guard(layers[-1], self.findings)
         self.findings.raise_any()
         variables.look_ups.guard = self.guard
 

@@ -86,6 +86,7 @@ class Includes:
                 return siblings | _marker(place, *named)
             return siblings | _marker(Place(file), *rejected.problems)
         finally:
+            self.variables.note_mentions(file.text)
             self.bytes_read += file.size
             if self.bytes_read > documents.MAX_REQUEST_BYTES:
                 raise documents.too_large()

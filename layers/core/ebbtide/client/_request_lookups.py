@@ -25,11 +25,19 @@ def kind_of(definition: object) -> str | None:
     return next((kind for kind in KEYS if kind in definition), None) if isinstance(definition, dict) else None
 
 
+def is_misspelt(definition: object) -> bool:
+    """Return whether a mapping that is no look-up was probably meant as one."""
+    if not isinstance(definition, dict) or kind_of(definition):
+        return False
+    if "output" in definition:
+        return len(definition) <= 2
+    return len(definition) == 1 and nearest(next(iter(definition)), [*KEYS, "secretsmanager"]) is not None
+
+
 class LookUps:
     def __init__(self, session: Session | None) -> None:
         self.session = session
-        self.guard: Guard | None = None
-        """None until the environment's guard is known."""
+        self.guard = Guard()
         self._stacks: dict[str, Json] = {}
 
     def fetch(self, look_up: dict[str, str], beside: File) -> object:
@@ -38,8 +46,6 @@ class LookUps:
             return _terraform_output(beside.beside(look_up["terraform"]), look_up["output"])
         if self.session is None:
             raise _failed("This needs AWS, which a rehearsal or an offline check never calls.", "")
-        if self.guard is None:
-            raise _failed("The account and Region are checked before any look-up in AWS, so neither can need one.", "")
         with self.session(self.guard):
             self.guard = Guard()  # It has passed.
             if "ssm" in look_up:

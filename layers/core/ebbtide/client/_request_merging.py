@@ -1,14 +1,16 @@
 """Merges a request's layers: maps merge, lists replace, lists of named things merge by name, and null removes."""
 
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any
 
+from ebbtide.client._request_problems import FileFindings
 from ebbtide.client._request_sources import Key, Place, place_of, place_of_item
 from ebbtide.client._request_variables import Variables
-from ebbtide.decisions.intake._pairs import PAIRS, is_one_pair
+from ebbtide.decisions.intake._pairs import NO_VALUE, PAIRS, is_one_pair
 from ebbtide.decisions.intake.cleaning import canonical
 from ebbtide.decisions.intake.findings import listed, nearest, shown
-from ebbtide.decisions.intake.scalars import is_null
+from ebbtide.decisions.intake.scalars import _is_blank, is_null
 from ebbtide.model._codes import Code
 from ebbtide.model.base import Json
 
@@ -62,6 +64,18 @@ _FREE_MAPS = {
 }
 
 
+def check_removal(value: object, place: Place, known: list[str], is_there: bool, findings: FileFindings) -> None:
+    """Refuse a null that is probably a slip: a key left blank, or one that removes nothing."""
+    if _is_blank(value):
+        remedy = "Write null to remove it, or delete the line to keep it."
+        findings.add_at(Code.MISSING_FIELD, place, "There is nothing under this key.", remedy)
+    elif not is_there:
+        name = str(place.steps[-1]) if place.steps else ""
+        meant = nearest(name, known)
+        remedy = f"Did you mean {shown(meant)}?" if meant else f"Delete the line. There is: {listed(known) or 'none'}."
+        findings.add_at(Code.UNKNOWN_REFERENCE, place, f"There is no {shown(name)} to remove.", remedy)
+
+
 class Merger:
     def __init__(self, variables: Variables, defaults: dict[str, list[Json]]) -> None:
         self.variables = variables
@@ -80,11 +94,25 @@ class Merger:
         for key, value in over.items():
             self.findings.spend(10)  # A million values reach the limit.
             field = spelling(key)
+            at = place_of(key, place)
+            if field in earlier and (is_null(value) or value == []) and self.is_loaded(at):
+                continue
             below = merged.pop(earlier.pop(field)) if field in earlier else None
             if not is_null(value):
                 inner = _INNER_LISTS if lists and canonical(key) not in _FREE_MAPS else {}
-                merged[key] = self.value(below, value, place_of(key, place), lists.get(field), inner)
+                merged[key] = self.value(below, value, at, lists.get(field), inner)
+            elif not is_null(below) or self.is_in_environment(at):
+                check_removal(value, at, list(under), not is_null(below), self.findings)
+            elif lists:
+                merged[key] = value  # It is not set, but the reader still checks its key.
         return merged
+
+    def is_loaded(self, place: Place) -> bool:
+        """An export has null or [] for whatever it does not use, which says nothing against the defaults."""
+        return place.file is not self.findings.root.file and place.file.path is not None
+
+    def is_in_environment(self, place: Place) -> bool:
+        return place.file is self.findings.root.file and place.steps[:1] == ("environments",)
 
     def value(self, under: Any, over: Any, place: Place, named: Named | None, lists: dict[str, Named]) -> Any:
         if isinstance(under, dict) or (named and (under or named.kind)):
@@ -98,20 +126,26 @@ class Merger:
         return over
 
     def entries(self, under: Any, over: Json | list[Any], place: Place, named: Named) -> list[Any]:
-        # An export has an empty list for whatever it does not use, which says nothing against the defaults.
-        if over == [] and place.file is self.findings.root.file:
+        if over == []:
             return []
         if isinstance(under, dict):
             under = self.entries(None, under, place, named)
         merged = dict(enumerate(under)) if isinstance(under, list) else {}
-        earlier = {self.name_of(entry, place, named): index for index, entry in merged.items()}
-        for number, (name, entry, at) in enumerate(self.listed(over, place, named), len(merged)):
+        names = {index: self.name_of(entry, place, named) for index, entry in merged.items()}
+        earlier = {name: index for index, name in names.items()}
+        entries = self.listed(over, place, named)
+        mentioned = {name for name, _, _ in entries}
+        untouched = [name for name in earlier if name and name not in mentioned]
+        for number, (name, entry, at) in enumerate(entries, len(merged)):
+            if entry is None:
+                check_removal(None, at, untouched, not name or name in names.values(), self.findings)
+                merged = {index: each for index, each in merged.items() if not name or names.get(index) != name}
+                continue
+            if name and name not in earlier and self.is_in_environment(at):
+                self.warn_if_similar(name, untouched, at, named)
             # A name that is missing or repeated matches nothing, so the entry stays for the reader to refuse.
             index = earlier.pop(name, number) if name else number
-            if entry is None and merged.pop(index, None) is None and named.kind and name:
-                self.report_unknown(name, [each for each in earlier if each], at, named)
-            elif entry is not None:
-                merged[index] = self.entry(merged.get(index), entry, at, named)
+            merged[index] = self.entry(merged.get(index), entry, at, named)
         return list(merged.values())
 
     def entry(self, under: Json | None, over: Any, place: Place, named: Named) -> Any:
@@ -137,16 +171,30 @@ class Merger:
             return found
         for key, item in entries.items():
             at = place_of(key, place)
+            if is_null(item) and self.is_loaded(at) and not _is_blank(item):
+                continue
+            if _is_blank(item):
+                if named.value:
+                    self.findings.add_at(Code.MISSING_FIELD, at, *NO_VALUE, place.path)
+                else:
+                    check_removal(item, at, [], True, self.findings)
+                continue
+            name = self.variables.text(str(key), at)
             entry = {Key.at(named.name, at): str(key)}
             if is_null(item):
                 entry = None
             elif named.value:
                 entry[Key.at(named.value, at)] = item
             elif isinstance(item := self.variables.expand(item, at), dict):
+                own = self.name_of(item, at, named)
+                if name and own and own != name:
+                    evidence = f"This entry's key is {shown(name)}, but its {named.name} is {shown(own)}."
+                    remedy = f"Make them the same. Beside file, {named.name} replaces the file's own."
+                    self.findings.add_at(Code.INVALID_NAME, at, evidence, remedy)
                 entry = item if any(canonical(each) == named.name.lower() for each in item) else entry | item
             else:
                 entry = item
-            found.append((self.variables.text(str(key), at), entry, at))
+            found.append((name, entry, at))
         return found
 
     def name_of(self, entry: object, place: Place, named: Named) -> str | None:
@@ -155,9 +203,14 @@ class Merger:
                 return self.variables.text(name, place_of(key, place)) if "${" in str(name) else str(name)
         return None
 
-    def report_unknown(self, name: str, known: list[str], place: Place, named: Named) -> None:
-        meant = nearest(name, known)
-        remedy = f"Did you mean {shown(meant)}?" if meant else f"Use one of: {listed(known) or 'none'}."
-        self.findings.add_at(
-            Code.UNKNOWN_REFERENCE, place, f"There is no {named.kind} {shown(name)} to remove.", remedy
-        )
+    def warn_if_similar(self, name: str, others: list[str], place: Place, named: Named) -> None:
+        """An environment may add an entry, so a misspelt override is no error."""
+        if named.value:  # DB_HOST and DB_PORT are alike on purpose.
+            alike = [other for other in others if other.lower() == name.lower()]
+        else:
+            alike = [other for other in others if other.startswith(name)]
+            alike += get_close_matches(name[:80], others[:100], n=1, cutoff=0.65)
+        if alike:
+            evidence = f"This adds {shown(name)}, and leaves {shown(alike[0])} as it is."
+            remedy = f"Did you mean {shown(alike[0])}? If not, name that here too, and this warning goes."
+            self.findings.warn_at(Code.SIMILAR_NAME, place, evidence, remedy)

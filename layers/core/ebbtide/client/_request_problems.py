@@ -33,6 +33,7 @@ class FileFindings(Findings):
         self.environment: str | None = None
         self.is_merged = False
         self.unfilled: list[str] = []
+        self.warnings: list[Problem] = []
         # These go by the id of a problem, or of a list or mapping in `document`.
         self.places: dict[int, Place] = {}
         self.uses: dict[tuple[int, str | int], list[Use]] = {}
@@ -47,6 +48,12 @@ class FileFindings(Findings):
         if not any((each.resource, each.evidence) == (path or ROOT, evidence) for each in self.problems):
             self.add(code, path, evidence, remedy)
             self.places[id(self.problems[-1])] = place
+
+    def warn_at(self, code: Code, place: Place, evidence: str, remedy: str) -> None:
+        warning = Problem(code=code, resource=place.path, evidence=evidence, remedy=remedy)
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+            self.places[id(warning)] = place
 
     def spend(self, characters: int) -> None:
         """Count towards the size limit. Aliases, defaults or a variable used many times can make a small file huge."""

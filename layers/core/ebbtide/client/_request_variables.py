@@ -1,12 +1,13 @@
 """Fills in `${env:NAME}` and `${var:NAME}`. A variable is worked out when it is first needed."""
 
 import re
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
 from ebbtide.client._errors import OperationError
 from ebbtide.client._request_inputs import NAME, Inputs, Values
-from ebbtide.client._request_lookups import KEYS, LookUps, kind_of
+from ebbtide.client._request_lookups import KEYS, LookUps, is_misspelt, kind_of
 from ebbtide.client._request_problems import FileFindings, Use
 from ebbtide.client._request_sources import Key, Place, place_of, place_of_item
 from ebbtide.decisions.intake import documents
@@ -39,12 +40,26 @@ class Variables:
         """None in a file without `variables`, where `${var:NAME}` is plain text."""
         self.set_in: dict[str, list[str]] = {}
         """The environments that give each variable a value."""
-        self.used: set[str] = set()
+        self.mentioned: set[str] = set()
         self._environ = inputs.environ
-        self._env_file = inputs.env_file_values(findings)
-        self._values = self._env_file | inputs.given_values()
+        self.env_file = inputs.env_file_values(findings)
+        self._given = self.env_file | inputs.given_values()
+        self._values = dict(self._given)
         self._in_progress: list[str] = []
         self._unset: set[str] = set()
+
+    def note_mentions(self, text: str) -> None:
+        if self.definitions is not None:
+            self.mentioned.update(re.findall(rf"\$\{{var:({NAME})", text))
+
+    def as_in_the_file(self, definitions: Values) -> "Variables":
+        """Return variables that report nothing, never call AWS, and take no given value over one of the file's."""
+        other = copy(self)
+        other.findings, other.look_ups = FileFindings(self.findings.root), LookUps(None)
+        other.definitions, other._unset = definitions, set()
+        own = {*self.set_in, *(name for name, (value, _) in definitions.items() if not is_null(value))}
+        other._values = {name: value for name, value in self._given.items() if name not in own}
+        return other
 
     def fill(self, value: Any, place: Place, path: str | None = None, uses: list[Use] | None = None) -> Any:
         """Return a copy with its variables filled in. What cannot be filled in is reported, and stays as written."""
@@ -124,7 +139,7 @@ class Variables:
         def replace(match: re.Match[str]) -> str:
             if match[0].startswith("$$"):
                 return match[0][1:]
-            if match["env"]:
+            if match["env"] and (self.definitions is None or "${" not in (match["default"] or "")):
                 found = self._from_environ(match["env"], match["default"], place, path)
             elif name := match.groupdict().get("var"):
                 found = self._as_text(name, place, path, uses)
@@ -146,7 +161,7 @@ class Variables:
         return filled if count else text
 
     def _from_environ(self, name: str, default: str | None, place: Place, path: str) -> str | None:
-        value = str(self._env_file[name][0]) if name in self._env_file else self._environ.get(name)
+        value = str(self.env_file[name][0]) if name in self.env_file else self._environ.get(name)
         if value is not None or default is not None:
             return value or default or ""
         remedy = "Set it, or give a default with ${env:NAME:-default}. For the text itself, write $${env:...}."
@@ -167,9 +182,13 @@ class Variables:
         return text
 
     def _value(self, name: str, place: Place, path: str) -> tuple[Any, Place]:
-        self.used.add(name)
         definition, origin = (self.definitions or {}).get(name, (None, place))
-        if name in self._in_progress:
+        is_text = isinstance(definition, str) and not is_null(definition)
+        if name in self._given and self._given[name][0] == "" and not is_text:  # As from a script's unset variable.
+            remedy = "Give it a value. An empty list is []. Only a variable with a text of its own can be emptied."
+            self._report_unset(f"The value given for {shown(name)} is empty.", remedy, place, path)
+            self._values[name] = _UNKNOWN, place
+        elif name in self._in_progress:
             cycle = listed([*self._in_progress[self._in_progress.index(name) :], name])
             evidence = f"Each of these variables needs the next: {cycle}."
             self.findings.add_at(Code.DEPENDENCY_CYCLE, place, evidence, "Give one of them a value of its own.", path)
@@ -186,6 +205,10 @@ class Variables:
         return found, origin
 
     def _work_out(self, name: str, definition: Any, place: Place) -> tuple[Any, Place]:
+        if is_misspelt(definition):
+            remedy = f"A look-up has one of: {listed(KEYS)}. A secret's ARN goes under the container's secrets."
+            self.findings.add_at(Code.UNKNOWN_KEY, place, f"No look-up has the keys: {listed(definition)}.", remedy)
+            return _UNKNOWN, place
         if kind := kind_of(definition):
             return self._look_up(name, kind, definition, place), place
         unfilled = len(self.findings.unfilled)
@@ -214,8 +237,8 @@ class Variables:
 
     def _how_to_set(self, name: str) -> str:
         known = self.definitions or {}
-        if name in self.set_in:
-            return f"Give it with --var {name}=VALUE, or choose an --env that sets it: {listed(self.set_in[name])}."
+        if name in self.set_in and self.findings.environment is None:
+            return f"Choose an --env that sets it: {listed(self.set_in[name])}."
         if name not in known and (meant := nearest(name, known)):
             return f"Did you mean {meant}?"
         return f"Give it with --var {name}=VALUE or --env-file, or under variables."

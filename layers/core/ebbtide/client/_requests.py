@@ -57,7 +57,8 @@ def read(source: Source, inputs: Inputs, overrides: Json, action: str | None = N
         remedy = f"Run `ebbtide {request.action} {request.stack}`."
         problem = Problem(code=Code.NOT_FOR_THIS_ACTION, resource="action", evidence=evidence, remedy=remedy)
         raise InvalidRequest(*assembly.findings.traced([problem]), action=request.action, stack=request.stack)
-    return ValidatedRequest(guarded(request, assembly.guard), assembly.findings.traced(environment_warnings(request)))
+    warnings = [*assembly.findings.warnings, *environment_warnings(request)]
+    return ValidatedRequest(guarded(request, assembly.guard), assembly.findings.traced(warnings))
 
 
 def _checked(assembly: Assembly, overrides: Json) -> Request:
@@ -82,7 +83,7 @@ def _checked(assembly: Assembly, overrides: Json) -> Request:
         *findings.traced(findings.problems),
         action=documents.intended_action(asked),
         stack=str(stack) if isinstance(stack, str) else None,
-        warnings=findings.traced(warnings),
+        warnings=findings.traced([*findings.warnings, *warnings]),
     )
 
 

@@ -213,6 +213,7 @@ class Code(StrEnum):
     ROUTE_HIDES_RULE = "RouteHidesRule"
     SCHEDULE_MAY_BE_MISSED = "ScheduleMayBeMissed"
     SCHEDULE_REMOVED = "ScheduleRemoved"
+    SIMILAR_NAME = "SimilarName"
     TASK_EFFECTS_REMAIN = "TaskEffectsRemain"
     UNDOES_HOTFIX = "UndoesHotfix"
     EXPIRY_ADDED = "ExpiryAdded"

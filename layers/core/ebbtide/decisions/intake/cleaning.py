@@ -1,5 +1,6 @@
 """Fits a value to one of botocore's shapes, changing its form but never its meaning."""
 
+import re
 from collections.abc import Collection, Mapping
 from datetime import UTC
 from functools import cache
@@ -183,6 +184,12 @@ class _Cleaner:
             names.check_text(text, path, self.findings)
         elif owner in _USERS_OWN or field in _FOR_THE_CONTAINER:
             return
+        elif field == "valueFrom" and not re.fullmatch(r"arn:.*|[\w./:-]*", text.strip()):
+            before = len(self.findings.problems)
+            names.check_identifier(text, path, self.findings)
+            if len(self.findings.problems) == before:
+                remedy = "Store the secret in Secrets Manager or SSM, and write its ARN here."
+                self.findings.add(Code.INVALID_VALUE, path, "This is neither an ARN nor a parameter's name.", remedy)
         elif field == "image":
             names.check_image(text, path, self.findings)
         elif field in _NAMES or (field == "name" and owner in ("ContainerDefinition", "Volume")):

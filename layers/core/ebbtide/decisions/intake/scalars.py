@@ -72,6 +72,11 @@ def is_null(value: object) -> bool:
     return value is None or (isinstance(value, Unquoted) and value in ("", "~", "null", "Null", "NULL"))
 
 
+def _is_blank(value: object) -> bool:
+    """Return whether a YAML key has nothing after it, which is more often a slip than a null."""
+    return isinstance(value, Unquoted) and not value
+
+
 def wrong_type(value: object, wanted: str, remedy: str = "") -> Unfit:
     """Return the error for a value of the wrong type. It names only the type, since the value may be a secret."""
     kinds = ((dict, "a mapping"), (list, "a list"), (bool, "true or false"), (int | float, "a number"))
