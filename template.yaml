@@ -1314,6 +1314,7 @@ Resources:
 
   OnRequest:
     Type: AWS::Serverless::Function
+    DependsOn: AcceptRequest # In an upgrade, the reader of a queued request must be new before its writer is.
     Metadata: {BuildMethod: makefile}
     Properties:
       Handler: on_request.handler

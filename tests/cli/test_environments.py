@@ -1,6 +1,5 @@
 """Environments against an account: look-ups and the guard."""
 
-
 import boto3
 import pytest
 
