@@ -10,7 +10,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from ebbtide.aws import workflows
 from ebbtide.aws._cloudformation import put_answer
-from ebbtide.decisions._custom_resources import answer_body, call_name
+from ebbtide.decisions._custom_resources import answer_body, call_name, sent_at
 from ebbtide.lifecycle.custom_resources import calls, unsure
 from ebbtide.model._managers import Call
 from ebbtide.model.base import Json
@@ -22,7 +22,7 @@ _RESERVE_MILLISECONDS = 60_000
 
 
 def handler(event: Json, context: LambdaContext) -> None:
-    call = Call(name=call_name(event), event=event, received_at=time.time())
+    call = Call(name=call_name(event), event=event, sent_at=sent_at(event, time.time()))
     try:
         _hand_over(call, context)
     except Exception as error:  # Lambda does not say which of its attempts is the last, so none can be counted on.

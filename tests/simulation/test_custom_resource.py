@@ -2,10 +2,11 @@ import json
 
 import pytest
 
+from ebbtide.aws import _cloudformation
 from ebbtide_sandbox import AwsFault, Kill
 from tests import stacks
 from tests.driver import Driver
-from tests.other_tools import CustomResource, TerraformModule, cloudformation_stack, outcomes
+from tests.other_tools import STACK_ID, CustomResource, TerraformModule, cloudformation_stack, outcomes
 
 V1, V2, BAD = (stacks.web_stack(tag) for tag in ("v1", "v2", "crash"))
 
@@ -147,17 +148,67 @@ def test_deleting_a_resource_whose_successor_serves_tears_nothing_down(sandbox, 
     assert sandbox.ecs.active_clusters() == []
 
 
+@pytest.mark.parametrize("adopt", [False, True])
 @pytest.mark.parametrize("was_there", [False, True])
-def test_a_delete_that_overtakes_its_create_with_a_made_up_id(sandbox, resource, was_there):
+def test_a_delete_that_overtakes_its_create_with_a_made_up_id(sandbox, resource, was_there, adopt):
     if was_there:
         sandbox.given(V1)
-    resource.send("Create", V2)
+    resource.send("Create", stacks.web_stack("v2", options={"adopt": adopt}))
     sandbox.advance(3)
     resource.physical_id = "app-Shop-1X2Y3Z"
 
     assert resource.delete()["Status"] == "SUCCESS"
+    assert running(sandbox, "deploy") == []
+    assert sandbox.images() == {"example/web:v1"} if was_there else sandbox.ecs.active_clusters() == []
+
+
+@pytest.mark.parametrize("tag", ["v2", "crash"])
+def test_a_delete_waits_to_see_whether_someone_elses_deploy_takes_the_stack(sandbox, resource, tag):
+    failure(resource.create(BAD))
+    sandbox.send(stacks.web_stack(tag, options={"force": True}))
+    sandbox.advance(5)
+
+    assert resource.delete()["Status"] == "SUCCESS"
+    assert sandbox.ecs.active_clusters() == (["shop"] if tag == "v2" else [])
+
+
+def test_a_delete_waits_for_a_successor_that_is_still_deploying(sandbox, created):
+    successor = CustomResource(sandbox, "Renamed")
+    create = successor.send("Create", V2)
+    sandbox.advance(3)
+
+    assert created.delete()["Status"] == successor.answer(create)["Status"] == "SUCCESS"
+    assert sandbox.images() == {"example/web:v2"}
+
+
+def test_a_call_that_lambda_delivers_after_cloudformation_has_given_up_changes_nothing(sandbox, created, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(created, "deliver", lambda event: None)
+        late = created.send("Update", V2)
+    sandbox.advance(3600)
+    assert created.update(V1)["Status"] == "SUCCESS"
+
+    created.deliver(late)
     sandbox.advance(300)
-    assert sandbox.ecs.active_clusters() == (["shop"] if was_there else [])
+
+    [(_, answer)] = sandbox.response_urls.answers[late["ResponseURL"]]
+    assert "No run was started" in failure(answer)
+    assert sandbox.images() == {"example/web:v1"}
+
+
+def test_the_rollback_of_a_nested_stacks_parent_leaves_a_stack_that_was_there_before(sandbox, monkeypatch):
+    stacks_by_id = {
+        "parent": {"StackStatus": "ROLLBACK_IN_PROGRESS"},
+        STACK_ID: {"StackStatus": "DELETE_IN_PROGRESS", "ParentId": "parent"},
+    }
+    # moto does not name a nested stack's parent.
+    monkeypatch.setattr(_cloudformation, "call", lambda *_, **given: {"Stacks": [stacks_by_id[given["StackName"]]]})
+    sandbox.given(V1)
+    resource = CustomResource(sandbox)
+    resource.create(V2)
+
+    assert "still runs this resource's request" in resource.delete()["Reason"]
+    assert sandbox.images() == {"example/web:v2"}
 
 
 def test_a_changed_stack_is_refused_and_so_its_rollback_has_nothing_to_do(sandbox, created):

@@ -102,3 +102,16 @@ def test_a_bad_minute_of_aws_does_not_fail_the_apply(sandbox, module):
 
     assert module.apply(V1)["outcome"] == "SUCCEEDED"
     assert len(sandbox.executions()) == 1
+
+
+@pytest.mark.parametrize("pause", [0, 600], ids=["while it is open", "after it has ended"])
+@pytest.mark.parametrize("was_there", [False, True])
+def test_a_destroy_counts_an_apply_that_succeeded_after_terraform_stopped_waiting(sandbox, module, was_there, pause):
+    if was_there:
+        sandbox.given(V1)
+    request = stacks.web_stack("v2", options={"adopt": True, "bakeSeconds": 1000})
+    assert "run it again" in module.apply(request)["errorMessage"]
+    sandbox.advance(pause)
+
+    assert "errorMessage" not in module.destroy()
+    assert sandbox.ecs.active_clusters() == []

@@ -3,6 +3,7 @@
 import io
 import json
 import urllib.request
+from datetime import UTC, datetime
 from email.message import Message
 from typing import Any
 from urllib.error import HTTPError, URLError
@@ -26,7 +27,8 @@ class ResponseUrls:
         self._faults: list[int | None] = []
 
     def new(self) -> str:
-        url = f"https://{_HOST}/{len(self.answers)}?X-Amz-Signature=signature-of-a-response-url"
+        signed = f"X-Amz-Date={datetime.fromtimestamp(self._scheduler.now, UTC):%Y%m%dT%H%M%SZ}"
+        url = f"https://{_HOST}/{len(self.answers)}?{signed}&X-Amz-Signature=signature-of-a-response-url"
         self.answers[url] = []
         return url
 

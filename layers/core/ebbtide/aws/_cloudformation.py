@@ -33,4 +33,5 @@ def is_rolling_back(stack_id: str) -> bool:
         if "does not exist" in error.message:
             return False
         raise
-    return "ROLLBACK" in stack["StackStatus"]
+    # A nested stack is simply deleted when its parent rolls back.
+    return "ROLLBACK" in stack["StackStatus"] or ("ParentId" in stack and is_rolling_back(stack["ParentId"]))

@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 
 from ebbtide.decisions._managed_requests import read_managed_request
 from ebbtide.decisions.comparison import digest
@@ -25,7 +26,7 @@ _PROPERTIES = ["ServiceToken", "ServiceTimeout", "Request"]
 
 @dataclass(frozen=True)
 class TimeLimit:
-    """Seconds from the call's arrival. The last twelfth is for cancelling, and for repeats of the answer."""
+    """Seconds from the call. The last twelfth is for cancelling, and for repeats of the answer."""
 
     seconds: int
 
@@ -43,6 +44,12 @@ def time_limit(event: Json) -> TimeLimit:
         return TimeLimit(min(max(as_integer(_properties(event).get("ServiceTimeout", _HOUR)), 1), _HOUR))
     except Unfit:
         return TimeLimit(_HOUR)
+
+
+def sent_at(event: Json, now: float) -> float:
+    """Return the end of the second in which the response URL was signed, if it says so. Lambda can be hours late."""
+    signed = re.search(r"[?&]X-Amz-Date=(\d{8}T\d{6}Z)", str(event.get("ResponseURL")))
+    return min(now, datetime.fromisoformat(signed[1]).timestamp() + 1) if signed else now
 
 
 def call_name(event: Json) -> str:

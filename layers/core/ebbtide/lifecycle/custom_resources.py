@@ -1,6 +1,7 @@
 """`Custom::EbbtideStack`: from one of CloudFormation's calls to its answer. Every part is safe to repeat."""
 
 import time
+from contextlib import suppress
 from typing import Final
 
 from ebbtide.aws import _cloudformation as cloudformation
@@ -12,7 +13,7 @@ from ebbtide.lifecycle import managing
 from ebbtide.lifecycle.withdrawing import withdraw
 from ebbtide.model._managers import Answer, Call, Manager
 from ebbtide.model.base import Json
-from ebbtide.model.errors import Pause, Rejected
+from ebbtide.model.errors import Gone, Pause, Rejected
 from ebbtide.model.result import Outcome, Result
 from ebbtide.runtime.settings import Settings
 from ebbtide.runtime.telemetry import logger
@@ -29,7 +30,7 @@ def calls() -> Calls:
 def advance(call: Call) -> Answer | None:
     """Do what is due, and return the answer once there is one."""
     limit = contract.time_limit(call.event)
-    waited = time.time() - call.received_at
+    waited = time.time() - call.sent_at
     try:
         if call.execution_arn is None:
             if waited >= limit.cancel_after:
@@ -48,12 +49,12 @@ def advance(call: Call) -> Answer | None:
 
 
 def is_answer_due(call: Call) -> bool:
-    return time.time() - call.received_at >= contract.time_limit(call.event).answer_after
+    return time.time() - call.sent_at >= contract.time_limit(call.event).answer_after
 
 
 def seconds_to_wait(call: Call) -> int:
     limit = contract.time_limit(call.event)
-    waited = time.time() - call.received_at
+    waited = time.time() - call.sent_at
     due = limit.cancel_after if waited < limit.cancel_after else limit.answer_after
     return max(1, int(min(5 + waited / 20, 30, due - waited + 1)))
 
@@ -97,7 +98,7 @@ def _withdraw(call: Call, cause: str) -> None:
 
 
 def _begin(call: Call) -> Answer | None:
-    """Start the call's run, or return the answer if it needs none."""
+    """Start the call's run if it is time to, or return the answer if it needs none."""
     manager = _manager_of(call.event)
     return _begin_delete(call, manager) if call.event["RequestType"] == "Delete" else _begin_deploy(call, manager)
 
@@ -120,24 +121,39 @@ def _begin_deploy(call: Call, manager: Manager | None) -> Answer | None:
     new = Manager(id=manager_id, stack=request.stack, sender=_SENDER, address=contract.address(event))
     manager = manager or managing.enrol(new)
     manager.refused = None
-    call.execution_arn = managing.send(manager, call.name, request.to_wire(), call.received_at)
+    call.execution_arn = managing.send(manager, call.name, request.to_wire(), call.sent_at)
     return None
 
 
 def _begin_delete(call: Call, manager: Manager | None) -> Answer | None:
     if manager is None:
         return Answer(is_success=True, reason="This resource has deployed nothing.")
+    if manager.deployed_at is None and not call.has_overtaken and managing.is_deploying(manager):
+        call.has_overtaken = True
+        with suppress(Gone):
+            withdraw(manager.execution_arn or "", _SENDER, "CloudFormation is deleting the resource.")
+    now = time.time()  # A deploy that is sent after the checks below must come after the teardown.
+    if managing.must_wait_to_delete(manager):
+        return None
+    # CloudFormation takes a Create for failed if it has had no answer, whatever has come of its run.
+    deployed_at = None if call.has_overtaken else manager.deployed_at
+    manager = managing.caught_up(manager)
+    manager.deployed_at = deployed_at
     reason = managing.why_no_teardown(manager)
     # The Create has succeeded, and another resource's failure takes it back.
     if not reason and manager.found_stack and cloudformation.is_rolling_back(call.event["StackId"]):
-        reason = f"The stack {manager.stack} stays, because it was there before this resource."
+        reason = (
+            f"The stack {manager.stack} stays, because it was there before this resource. "
+            "It still runs this resource's request: roll it back if that names a role or listener of this template."
+        )
     if reason:
         managing.managers().delete(manager)
         return Answer(is_success=True, reason=reason)
     # A teardown has no rollback to leave time for. It ends a little early, so that its result names the blockers.
-    options = {"timeoutSeconds": max(1, contract.time_limit(call.event).cancel_after * 19 // 20)}
+    seconds_left = contract.time_limit(call.event).cancel_after - (now - call.sent_at)
+    options = {"timeoutSeconds": max(1, int(seconds_left * 0.95))}
     request = {"action": "teardown", "stack": manager.stack, "options": options}
-    call.execution_arn = managing.send(manager, call.name, request, call.received_at)
+    call.execution_arn = managing.send(manager, call.name, request, now)
     return None
 
 

@@ -13,6 +13,9 @@ from ebbtide.model.result import Result
 from ebbtide.runtime.settings import Settings
 from ebbtide.store._managers import Managers
 
+_START_SECONDS = 300
+"""A deploy that was recorded this long ago, and has no run, was never started."""
+
 
 def managers() -> Managers:
     return Managers(Settings.load().table)
@@ -22,10 +25,8 @@ def enrol(manager: Manager) -> Manager:
     """Return the stored manager. A new one first notes whether its stack is there already, or on its way."""
     if known := managers().get(manager.stack, manager.id):
         return known
-    store = Settings.load().store
-    # Read before the state: a run saves that before it closes.
-    is_coming = any(each.takes_lock and each.action == "deploy" for each in store.runs.open_runs(manager.stack))
-    state = store.documents.state(manager.stack)
+    is_coming = _has_open_deploy(manager.stack)  # Read before the state: a run saves that before it closes.
+    state = Settings.load().store.documents.state(manager.stack)
     manager.found_stack = bool(is_coming or state.occupies_cluster or state.resources or state.releases)
     manager.created_at = time.time()
     return managers().add(manager)
@@ -40,6 +41,7 @@ def send(manager: Manager, occasion: object, request: Json, sent_at: float) -> s
         manager.found_stack |= manager.may_be_adopting
         manager.may_be_adopting = manager.deployed_at is None and bool(request.get("options", {}).get("adopt"))
         manager.execution_arn = arn
+        manager.deploying_since = None if request.get("action") == "teardown" else time.time()
         managers().put(manager)
     return start_run(name, json.dumps(request), sent_at, manager.sender)
 
@@ -63,13 +65,28 @@ def record_result(manager: Manager, result: Result) -> None:
     if result.action == "teardown" and result.outcome.is_green:
         managers().delete(manager)
         return
-    if result.outcome.is_green:
-        manager.deployed_at = result.finished_at.timestamp()
-    if manager.may_be_adopting:
-        journal = Settings.load().store.documents.journal(result.run_id)
-        manager.found_stack |= journal is None or any(each.change == "adopt" for each in journal.changes)
-        manager.may_be_adopting = False
+    _note_result(manager, result)
     managers().put(manager)
+
+
+def caught_up(manager: Manager) -> Manager:
+    """Return the manager with what came of a deploy that ended while nobody waited for it. Nothing is stored."""
+    if manager.deploying_since is not None and (result := result_of(manager.execution_arn)):
+        _note_result(manager, result)
+    return manager
+
+
+def is_deploying(manager: Manager) -> bool:
+    if manager.deploying_since is None or result_of(manager.execution_arn):
+        return False
+    return time.time() - manager.deploying_since < _START_SECONDS or run_of(manager.execution_arn) is not None
+
+
+def must_wait_to_delete(manager: Manager) -> bool:
+    """Return whether an open deploy could still change the answer of `why_no_teardown`."""
+    if any(map(is_deploying, managers().of_stack(manager.stack))):
+        return True
+    return manager.deployed_at is None and _has_open_deploy(manager.stack)
 
 
 def why_no_teardown(manager: Manager) -> str | None:
@@ -81,14 +98,29 @@ def why_no_teardown(manager: Manager) -> str | None:
     if is_idle and state == state.emptied():
         return f"The stack {manager.stack} holds nothing."
     since = manager.deployed_at or manager.created_at
-    if any((each.deployed_at or 0) > since for each in managers().of_stack(manager.stack)):
+    others = (caught_up(each) for each in managers().of_stack(manager.stack) if each.id != manager.id)
+    if any((each.deployed_at or 0) > since for each in others):
         return f"The stack {manager.stack} stays, because another resource has deployed it since."
     if manager.deployed_at is None:
         releases = (store.runs.get(manager.stack, each.run_id) for each in state.releases)
         has_others = any(each is None or not each.request_id.startswith(_name_prefix(manager)) for each in releases)
         if manager.found_stack or manager.may_be_adopting or has_others:
-            return f"The stack {manager.stack} stays, because this resource neither made it nor ever deployed it."
+            return f"The stack {manager.stack} stays, because this resource did not make it, and was never created."
     return None
+
+
+def _note_result(manager: Manager, result: Result) -> None:
+    manager.deploying_since = None
+    if result.outcome.is_green:
+        manager.deployed_at = result.finished_at.timestamp()
+    if manager.may_be_adopting:
+        journal = Settings.load().store.documents.journal(result.run_id)
+        manager.found_stack |= journal is None or any(each.change == "adopt" for each in journal.changes)
+        manager.may_be_adopting = False
+
+
+def _has_open_deploy(stack: str) -> bool:
+    return any(each.takes_lock and each.action == "deploy" for each in Settings.load().store.runs.open_runs(stack))
 
 
 def _name_prefix(manager: Manager) -> str:

@@ -32,7 +32,7 @@ def deploy(stack: str, manager_id: str, document: object, seconds_left: SecondsL
         request = read_managed_request(document, stack)
     except Rejected as refusal:
         raise EbbtideError(explain_refusal(refusal)) from None
-    manager = managing.enrol(Manager(id=manager_id, stack=stack, sender="@terraform"))
+    manager = managing.caught_up(managing.enrol(Manager(id=manager_id, stack=stack, sender="@terraform")))
     result = _run(manager, request.to_wire(), seconds_left)
     return result.model_dump(mode="json", include={"stack", "run_id", "outcome", "serving", "warnings", "expires_at"})
 
@@ -40,7 +40,11 @@ def deploy(stack: str, manager_id: str, document: object, seconds_left: SecondsL
 def destroy(stack: str, manager_id: str, seconds_left: SecondsLeft) -> None:
     if (manager := managing.managers().get(stack, manager_id)) is None:
         return
-    if managing.why_no_teardown(manager):
+    while managing.must_wait_to_delete(managing.caught_up(manager)):
+        if seconds_left() <= 0:
+            raise EbbtideError(f"A deploy of the stack {stack} is still going on. Nothing has failed: run it again.")
+        time.sleep(5)
+    if managing.why_no_teardown(managing.caught_up(manager)):
         managing.managers().delete(manager)
     else:
         _run(manager, {"action": "teardown", "stack": stack}, seconds_left)

@@ -24,6 +24,8 @@ class Manager(Record):
     """How many runs Terraform has asked for. Its calls have no id, so this names the next."""
     execution_arn: str | None = None
     """Its last run's."""
+    deploying_since: float | None = None
+    """When that run was sent, if it is a deploy whose result has not been recorded."""
     awaited: str | None = None
     """The digest of that run's request, until its result has been reported."""
     serving: str | None = None
@@ -44,7 +46,9 @@ class Call(Record):
 
     name: str
     event: Json
-    received_at: float
+    sent_at: float
+    has_overtaken: bool = False
+    """This Delete came while the resource's Create was still running."""
     execution_arn: str | None = None
     is_withdrawn: bool = False
     cancel_arn: str | None = None
