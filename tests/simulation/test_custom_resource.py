@@ -9,6 +9,7 @@ from tests.driver import Driver
 from tests.other_tools import STACK_ID, CustomResource, TerraformModule, cloudformation_stack, outcomes
 
 V1, V2, BAD = (stacks.web_stack(tag) for tag in ("v1", "v2", "crash"))
+EXPIRING = {"expiresAfterSeconds": 600}
 
 
 @pytest.fixture
@@ -472,3 +473,28 @@ def test_dying_once_at_each_call_changes_nothing(sandbox, moment):
 
     for victim in range(1, live("whole", None) + 1):
         live(f"shop-{victim}", victim)
+
+
+def test_a_resource_whose_name_was_refused_cannot_be_updated_into_a_stack_that_it_would_not_delete(sandbox, resource):
+    failure(resource.create(V1 | {"stack": "Shop"}))
+
+    assert "new logical id" in failure(resource.update(V1))
+    assert sandbox.ecs.active_clusters() == []
+
+
+def test_a_create_gives_no_expiry_to_a_stack_that_was_there_before(sandbox, resource):
+    sandbox.given(V1)
+
+    assert "expiresAfterSeconds" in failure(resource.create(stacks.web_stack("crash", options=EXPIRING)))
+    assert resource.delete()["Status"] == "SUCCESS"
+    sandbox.advance(1500)
+    assert sandbox.images() == {"example/web:v1"}
+
+
+def test_a_delete_leaves_a_later_stack_of_the_same_name(sandbox, resource):
+    resource.create(stacks.web_stack(options=EXPIRING))
+    sandbox.advance(1500)
+    sandbox.given(V2)
+
+    assert "someone else has deployed it since" in resource.delete()["Reason"]
+    assert sandbox.images() == {"example/web:v2"}

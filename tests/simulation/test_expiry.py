@@ -120,3 +120,11 @@ def test_a_blocked_expiry_is_announced_once_and_tried_again_six_hours_later(sand
     sandbox.client("ecs").delete_service(cluster="shop", service="stray", force=True)
     sandbox.advance(6 * 3600)
     assert (teardowns(sandbox), sandbox.ecs.active_clusters()) == (["BLOCKED", "SUCCEEDED"], [])
+
+
+def test_a_refused_deploy_does_not_warn_of_an_expiry_that_it_has_not_set(sandbox):
+    sandbox.given(web_stack())
+
+    result = sandbox.deploy(web_stack(launchType="EC2", options={"expiresAfterSeconds": 600}))
+
+    assert (result.outcome, result.expires_at, result.warnings) == ("REJECTED", None, [])

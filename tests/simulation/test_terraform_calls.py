@@ -115,3 +115,14 @@ def test_a_destroy_counts_an_apply_that_succeeded_after_terraform_stopped_waitin
 
     assert "errorMessage" not in module.destroy()
     assert sandbox.ecs.active_clusters() == []
+
+
+def test_a_second_workspace_cannot_destroy_the_stack_of_the_first(sandbox, module):
+    second = TerraformModule(sandbox, module_id="two")
+    module.apply(V1)
+    second.apply(V2)
+
+    assert "ebbtide teardown shop" in second.destroy()["errorMessage"]
+    assert sandbox.images() == {"example/web:v2"}
+    sandbox.teardown("shop")
+    assert "errorMessage" not in second.destroy()

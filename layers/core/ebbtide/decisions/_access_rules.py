@@ -103,5 +103,7 @@ def doubts(rules: list[Rule], account: str) -> Iterator[str]:
 
 
 def _lack(resource: str, who: str, need: Need) -> Problem:
-    evidence = f"No one access rule allows {who} this whole request. The nearest lacks the {need.what} {need.names[0]}."
+    evidence = (
+        f"No one access rule allows all of this request from {who}. The nearest lacks the {need.what} {need.names[0]}."
+    )
     return refusal(resource, evidence, f"Do without it, or have an administrator add it to that rule's `{need.key}`.")

@@ -87,6 +87,10 @@ def read_properties(event: Json) -> Request:
     if findings.problems:
         raise Rejected(*findings.problems)
     request = read_managed_request(properties["Request"], identity(event)[0])
+    if identity(event)[0] is None:
+        evidence = "This resource's creation was refused for its stack's name, so it cannot be updated."
+        remedy = "Give the resource a new logical id."
+        raise Rejected(Problem(code=Code.INVALID_VALUE, resource="stack", evidence=evidence, remedy=remedy))
     options = request.options
     if "timeout_seconds" not in options.model_fields_set:
         options.timeout_seconds = DEFAULT_DEADLINE_SECONDS
@@ -96,7 +100,7 @@ def read_properties(event: Json) -> Request:
             f"A deadline of {options.timeout_seconds} s, a bake of {options.bake_seconds} s and a rollback can take "
             f"{needed} s. CloudFormation waits {limit.seconds} s, of which a run can have {limit.cancel_after} s."
         )
-        remedy = "Lower timeoutSeconds, which counts twice, or bakeSeconds."
+        remedy = f"Set options so that twice timeoutSeconds, plus bakeSeconds, is at most {limit.cancel_after}."
         raise Rejected(Problem(code=Code.INVALID_VALUE, resource="options", evidence=evidence, remedy=remedy))
     return request.model_copy(update={"options": options})
 

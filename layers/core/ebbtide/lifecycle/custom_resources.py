@@ -9,7 +9,7 @@ from ebbtide.decisions import _custom_resources as contract
 from ebbtide.decisions._managed_requests import explain_refusal
 from ebbtide.decisions.comparison import digest
 from ebbtide.decisions.explanation import explain
-from ebbtide.lifecycle import managing
+from ebbtide.lifecycle import managed_deletes, managing
 from ebbtide.lifecycle.withdrawing import withdraw
 from ebbtide.model._managers import Answer, Call, Manager
 from ebbtide.model.base import Json
@@ -112,14 +112,15 @@ def _begin_deploy(call: Call, manager: Manager | None) -> Answer | None:
         return Answer(is_success=True, reason=reason, attributes=manager.attributes)
     try:
         request = contract.read_properties(event)
+        manager_id = contract.identity(event)[1] or contract.physical_id(event)
+        new = Manager(id=manager_id, stack=request.stack, sender=_SENDER, address=contract.address(event))
+        manager = manager or managing.enrol(new)
+        managing.check_first_deploy(manager, request)
     except Rejected as refusal:
         if manager:
             manager.refused = properties
             managing.managers().put(manager)
         return Answer(is_success=False, reason=explain_refusal(refusal))
-    manager_id = contract.identity(event)[1] or contract.physical_id(event)
-    new = Manager(id=manager_id, stack=request.stack, sender=_SENDER, address=contract.address(event))
-    manager = manager or managing.enrol(new)
     manager.refused = None
     call.execution_arn = managing.send(manager, call.name, request.to_wire(), call.sent_at)
     return None
@@ -133,13 +134,13 @@ def _begin_delete(call: Call, manager: Manager | None) -> Answer | None:
         with suppress(Gone):
             withdraw(manager.execution_arn or "", _SENDER, "CloudFormation is deleting the resource.")
     now = time.time()  # A deploy that is sent after the checks below must come after the teardown.
-    if managing.must_wait_to_delete(manager):
+    if managed_deletes.must_wait_to_delete(manager):
         return None
     # CloudFormation takes a Create for failed if it has had no answer, whatever has come of its run.
     deployed_at = None if call.has_overtaken else manager.deployed_at
     manager = managing.caught_up(manager)
     manager.deployed_at = deployed_at
-    reason = managing.why_no_teardown(manager)
+    reason = managed_deletes.why_no_teardown(manager)
     # The Create has succeeded, and another resource's failure takes it back.
     if not reason and manager.found_stack and cloudformation.is_rolling_back(call.event["StackId"]):
         reason = (
@@ -149,6 +150,8 @@ def _begin_delete(call: Call, manager: Manager | None) -> Answer | None:
     if reason:
         managing.managers().delete(manager)
         return Answer(is_success=True, reason=reason)
+    if reason := managed_deletes.why_not_alone(manager):
+        return Answer(is_success=False, reason=reason)
     # A teardown has no rollback to leave time for. It ends a little early, so that its result names the blockers.
     seconds_left = contract.time_limit(call.event).cancel_after - (now - call.sent_at)
     options = {"timeoutSeconds": max(1, int(seconds_left * 0.95))}

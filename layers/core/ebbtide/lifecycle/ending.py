@@ -44,6 +44,8 @@ def store_result(run: Run) -> Result:
     if has_failed_to_expire or (run.stack and run.head.applied_run_id == run.id):
         expires_at = outcome.next_expiry(journal, ending, expires_at, run.now)
     warnings = journal.warnings + digest_warnings(run) + cancellations(run)
+    if expires_at is None and ending != Outcome.PLANNED:  # The run was refused after its plan had warned.
+        warnings = [each for each in warnings if each.code != Code.EXPIRY_ADDED]
     result = Result(
         **run.record.model_dump(by_alias=False, include=_IDENTITY),
         outcome=ending,

@@ -1,4 +1,4 @@
-"""Deploying for CloudFormation or Terraform, and deciding whether deleting their resource tears its stack down."""
+"""Starting runs for CloudFormation or Terraform, and recording what came of them."""
 
 import json
 import time
@@ -6,10 +6,13 @@ import time
 from ebbtide.aws.workflows import execution_arn
 from ebbtide.decisions.comparison import digest
 from ebbtide.lifecycle.starting import start_run
+from ebbtide.model._codes import Code
 from ebbtide.model._managers import Manager
 from ebbtide.model.base import Json
+from ebbtide.model.errors import Rejected
 from ebbtide.model.records import RunRecord
-from ebbtide.model.result import Result
+from ebbtide.model.request import Request
+from ebbtide.model.result import Problem, Result
 from ebbtide.runtime.settings import Settings
 from ebbtide.store._managers import Managers
 
@@ -25,7 +28,7 @@ def enrol(manager: Manager) -> Manager:
     """Return the stored manager. A new one first notes whether its stack is there already, or on its way."""
     if known := managers().get(manager.stack, manager.id):
         return known
-    is_coming = _has_open_deploy(manager.stack)  # Read before the state: a run saves that before it closes.
+    is_coming = has_open_deploy(manager.stack)  # Read before the state: a run saves that before it closes.
     state = Settings.load().store.documents.state(manager.stack)
     manager.found_stack = bool(is_coming or state.occupies_cluster or state.resources or state.releases)
     manager.created_at = time.time()
@@ -82,31 +85,14 @@ def is_deploying(manager: Manager) -> bool:
     return time.time() - manager.deploying_since < _START_SECONDS or run_of(manager.execution_arn) is not None
 
 
-def must_wait_to_delete(manager: Manager) -> bool:
-    """Return whether an open deploy could still change the answer of `why_no_teardown`."""
-    if any(map(is_deploying, managers().of_stack(manager.stack))):
-        return True
-    return manager.deployed_at is None and _has_open_deploy(manager.stack)
-
-
-def why_no_teardown(manager: Manager) -> str | None:
-    """Return why deleting the manager leaves its stack alone, or None if the stack must be torn down."""
-    store = Settings.load().store
-    has_run_ended = manager.execution_arn is None or result_of(manager.execution_arn) is not None
-    is_idle = has_run_ended and not any(each.takes_lock for each in store.runs.open_runs(manager.stack))
-    state = store.documents.state(manager.stack)
-    if is_idle and state == state.emptied():
-        return f"The stack {manager.stack} holds nothing."
-    since = manager.deployed_at or manager.created_at
-    others = (caught_up(each) for each in managers().of_stack(manager.stack) if each.id != manager.id)
-    if any((each.deployed_at or 0) > since for each in others):
-        return f"The stack {manager.stack} stays, because another resource has deployed it since."
-    if manager.deployed_at is None:
-        releases = (store.runs.get(manager.stack, each.run_id) for each in state.releases)
-        has_others = any(each is None or not each.request_id.startswith(_name_prefix(manager)) for each in releases)
-        if manager.found_stack or manager.may_be_adopting or has_others:
-            return f"The stack {manager.stack} stays, because this resource did not make it, and was never created."
-    return None
+def check_first_deploy(manager: Manager, request: Request) -> None:
+    """Refuse an expiry that a failed first deploy would leave on something that was there before."""
+    options = request.options
+    if options.expires_after_seconds and manager.deployed_at is None and (manager.found_stack or options.adopt):
+        evidence = "Even if it failed, this first deploy would put an expiry on what was there before the resource."
+        remedy = "Take the stack over without expiresAfterSeconds, and then add it."
+        resource = "options.expiresAfterSeconds"
+        raise Rejected(Problem(code=Code.INVALID_VALUE, resource=resource, evidence=evidence, remedy=remedy))
 
 
 def _note_result(manager: Manager, result: Result) -> None:
@@ -119,13 +105,13 @@ def _note_result(manager: Manager, result: Result) -> None:
         manager.may_be_adopting = False
 
 
-def _has_open_deploy(stack: str) -> bool:
+def has_open_deploy(stack: str) -> bool:
     return any(each.takes_lock and each.action == "deploy" for each in Settings.load().store.runs.open_runs(stack))
 
 
-def _name_prefix(manager: Manager) -> str:
+def name_prefix(manager: Manager) -> str:
     return f"{manager.sender.removeprefix('@')}-{digest([manager.stack, manager.id])[:16]}-"
 
 
 def _run_name(manager: Manager, occasion: object) -> str:
-    return _name_prefix(manager) + digest(occasion)[:16]
+    return name_prefix(manager) + digest(occasion)[:16]

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from ebbtide.decisions._managed_requests import explain_refusal, read_managed_request
 from ebbtide.decisions.comparison import digest
 from ebbtide.decisions.explanation import explain
-from ebbtide.lifecycle import managing
+from ebbtide.lifecycle import managed_deletes, managing
 from ebbtide.model._managers import Manager
 from ebbtide.model.base import Json
 from ebbtide.model.errors import Pause, Rejected
 from ebbtide.model.result import Result
 from ebbtide.runtime.settings import Settings
+from ebbtide.runtime.telemetry import logger
 
 _FRESH_SECONDS = 3600
 """For how long the result of a run that Terraform stopped waiting for still stands as its verdict."""
@@ -30,9 +31,10 @@ class EbbtideError(Exception):
 def deploy(stack: str, manager_id: str, document: object, seconds_left: SecondsLeft) -> Json:
     try:
         request = read_managed_request(document, stack)
+        manager = managing.caught_up(managing.enrol(Manager(id=manager_id, stack=stack, sender="@terraform")))
+        managing.check_first_deploy(manager, request)
     except Rejected as refusal:
         raise EbbtideError(explain_refusal(refusal)) from None
-    manager = managing.caught_up(managing.enrol(Manager(id=manager_id, stack=stack, sender="@terraform")))
     result = _run(manager, request.to_wire(), seconds_left)
     return result.model_dump(mode="json", include={"stack", "run_id", "outcome", "serving", "warnings", "expires_at"})
 
@@ -40,12 +42,15 @@ def deploy(stack: str, manager_id: str, document: object, seconds_left: SecondsL
 def destroy(stack: str, manager_id: str, seconds_left: SecondsLeft) -> None:
     if (manager := managing.managers().get(stack, manager_id)) is None:
         return
-    while managing.must_wait_to_delete(managing.caught_up(manager)):
+    while managed_deletes.must_wait_to_delete(managing.caught_up(manager)):
         if seconds_left() <= 0:
             raise EbbtideError(f"A deploy of the stack {stack} is still going on. Nothing has failed: run it again.")
         time.sleep(5)
-    if managing.why_no_teardown(managing.caught_up(manager)):
+    if reason := managed_deletes.why_no_teardown(managing.caught_up(manager)):
+        logger.warning(reason)  # Terraform shows nothing of a destroy that succeeds.
         managing.managers().delete(manager)
+    elif reason := managed_deletes.why_not_alone(manager):
+        raise EbbtideError(reason)
     else:
         _run(manager, {"action": "teardown", "stack": stack}, seconds_left)
 
