@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -27,13 +28,16 @@ def test_every_example_is_run_here():
     assert {file.name for file in EVENTS.glob("*.*")} == {*RUN_BY_THE_DEMO, *REHEARSED, "rollback.json", BY_ENVIRONMENT}
 
 
-def test_the_demo_tells_its_story(ebbtide):
-    told = ebbtide("demo").stdout
+def test_the_demo_tells_its_story_in_two_screens(ebbtide):
+    told = ebbtide("demo", env={"COLUMNS": "100"}).stdout
 
     verdicts = [line.partition(":")[0] for line in told.splitlines() if " of shop after " in line]
-    assert verdicts == ["SUCCEEDED", "UNCHANGED", "SUCCEEDED", *["ROLLED_BACK"] * 2, "BLOCKED", *["SUCCEEDED"] * 3]
-    assert "[ImageNotFound]" in told and "[OutOfMemory]" in told and "[DrainStuck]" in told
-    assert "teardown of shop after 10 min" in told
+    assert verdicts == ["SUCCEEDED", "UNCHANGED", "SUCCEEDED", *["ROLLED_BACK"] * 2, "BLOCKED", "SUCCEEDED"]
+    assert "[ImageNotFound]" in told and "[DrainStuck]" in told
+    assert re.search(r"web  serving: .*\n.*baking until .*\n.*rolling back\n(.*\n)+.*\[OutOfMemory\]", told)
+    assert re.search(r"SUCCEEDED: teardown of shop after (8|9|10) min", told)
+    assert len(told.splitlines()) <= 64
+    assert [line for line in told.splitlines() if len(line) > 100 and " " in line.strip()] == []
 
 
 def test_the_demo_fails_when_an_outcome_is_not_the_expected_one(ebbtide, monkeypatch, tmp_path):

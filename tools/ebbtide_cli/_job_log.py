@@ -52,5 +52,5 @@ class JobLog:
             return error
         output.show(*self._reader.notes[self._noted :], stderr=True)
         self._noted = len(self._reader.notes)
-        output.show(*map(log_line, lines), stderr=self._stderr)
+        output.show(*map(log_line, lines), stderr=self._stderr, verbatim=True)
         return None

@@ -87,7 +87,7 @@ def _show_run(details: RunDetails, *, as_json: bool) -> None:
     if timeline.dropped:
         output.show(f"({timeline.dropped} earlier moments were not kept)")
     output.show(*map(progress.moment_line, filter(progress._News().is_news, timeline.moments)))
-    output.show(*_bars.bar_lines(timeline.moments, run.started_at, run.finished_at))
+    output.show(*_bars.bar_lines(timeline.moments, run.started_at, run.finished_at), verbatim=True)
     if result:
         output.show(*report.result_lines(result, with_values=True))
     else:

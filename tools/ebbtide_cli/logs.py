@@ -71,7 +71,7 @@ def logs(
     if as_json:
         output.show_json({"stack": stack, "lines": [each.to_json() for each in lines], "notes": reader.notes})
     elif lines:
-        output.show(*map(log_line, lines))
+        output.show(*map(log_line, lines), verbatim=True)
     elif run_id and not since:
         output.note(f"No lines from the tasks of run {run_id}.")
     else:
@@ -96,7 +96,7 @@ def _follow(reader: LogReader, *, as_json: bool) -> None:
             if as_json:
                 click.echo("".join(f"{json.dumps(each.to_json())}\n" for each in lines), nl=False)
             else:
-                output.show(*map(log_line, lines))
+                output.show(*map(log_line, lines), verbatim=True)
             time.sleep(_POLL_SECONDS)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)

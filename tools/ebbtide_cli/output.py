@@ -4,11 +4,12 @@ import json
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 import click
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -16,6 +17,9 @@ from rich.text import Text
 # Controls, direction overrides and other invisible formatting, lone surrogates, and line separators.
 _UNPRINTABLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 _UNLIMITED_WIDTH = 10_000
+# What someone may copy is never broken: a word such as an ARN or a URL, a `command`, or a "value".
+_UNBREAKABLE = re.compile(r'(?:`[^`]*`|"(?:\\.|[^"\\])*"|[^ ])+')
+_MARGIN = re.compile(r" *(?:\| )?")
 
 Piece = str | tuple[str, str]
 """Text, or text and its style."""
@@ -56,11 +60,16 @@ def console(*, stderr: bool = False) -> Console:
     return Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
 
 
-def show(*renderables: RenderableType, stderr: bool = False) -> None:
+def show(*renderables: RenderableType, stderr: bool = False, verbatim: bool = False) -> None:
+    """Print each. On a terminal, long lines are wrapped between words, unless they are `verbatim`."""
     screen = console(stderr=stderr)
     for renderable in renderables:
-        # The terminal wraps a line, so that an ARN or a command can be copied whole.
-        screen.print(line(renderable) if isinstance(renderable, str) else renderable, soft_wrap=_is_line(renderable))
+        if not isinstance(renderable, str | Text):
+            screen.print(renderable)
+            continue
+        text = line(renderable) if isinstance(renderable, str) else renderable
+        for row in _wrapped(text, screen.width) if screen.file.isatty() and not verbatim else [text]:
+            screen.print(row, soft_wrap=True)  # The terminal folds what is still too long, so it is copied whole.
 
 
 def note(*pieces: Piece) -> None:
@@ -90,5 +99,19 @@ def _images(by_container: Mapping[str, str]) -> str:
     return ", ".join(dict.fromkeys(names))
 
 
-def _is_line(renderable: RenderableType) -> bool:
-    return isinstance(renderable, str | Text)
+def _wrapped(text: Text, width: int) -> Iterator[Text]:
+    """Break a line between words. Later rows are indented, or repeat the bar that marks a container's log."""
+    if text.cell_len <= width:
+        yield text
+        return
+    margin = next(_MARGIN.finditer(text.plain)).end()
+    indent = text[:margin] if "|" in text.plain[:margin] else Text(" " * (margin + 4))
+    prefix = Text()
+    start = end = 0
+    for word in _UNBREAKABLE.finditer(text.plain, margin):
+        if end and prefix.cell_len + cell_len(text.plain[start : word.end()]) > width:
+            yield prefix + text[start:end]
+            prefix = indent
+            start = word.start()
+        end = word.end()
+    yield prefix + text[start:end]
