@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../docs/request.schema.json
-# A lending library: five services in three environments. docs/environments.md explains the syntax.
+# A lending library: five services in three environments. docs/request-files.md explains the syntax.
 #   ebbtide deploy events/environments.yaml --env dev --sandbox
 #   ebbtide deploy events/environments.yaml --env prod --var tag=1.4.2 --profile prod
 stack: library-${var:env}

@@ -1,18 +1,17 @@
-import re
-from pathlib import Path
-
-from ebbtide_cli.request_files import load_request
-from tests.driver import Driver
-from tests.stacks import LISTENER
+from tests.transcripts import ROOT, Transcript
 
 
-def test_the_readmes_request_deploys(tmp_path):
-    readme = (Path(__file__).parents[1] / "README.md").read_text()
-    path = tmp_path / "hello.yaml"
-    path.write_text(re.search(r"```yaml\n(.*?)```", readme, re.S)[1])
-    request = load_request(path, {}, {"options": {"preflight": False}})
+def test_the_readmes_request_prints_what_the_readme_shows(tmp_path, monkeypatch):
+    readme = Transcript("README.md")
+    (tmp_path / "hello.yaml").write_text(readme.blocks("yaml")[0])
+    monkeypatch.chdir(tmp_path)
 
-    with Driver() as sandbox:
-        sandbox.balancers.make_up_listener(LISTENER)
-        assert [each.url for each in sandbox.given(request.to_wire()).serving] == ["https://hello.example.com"]
-        assert sandbox.images("web", "hello") == {"public.ecr.aws/nginx/nginx:stable"}
+    readme.run_next()
+
+    assert readme.left == []
+
+
+def test_the_readme_links_every_page():
+    readme = (ROOT / "README.md").read_text()
+
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
