@@ -1,4 +1,4 @@
-"""Caches work that moto repeats for every request or state, and silences its logging."""
+"""Caches work that moto and botocore repeat for every request or state, and silences moto's logging."""
 
 import functools
 import logging
@@ -6,9 +6,10 @@ import os
 import uuid
 from typing import Any
 
+from botocore import parsers
+from botocore.useragent import UserAgentString
 from moto.core import base_backend, responses
 from moto.core.base_backend import AccountSpecificBackend
-from moto.core.serialize import BaseJSONSerializer
 from moto.stepfunctions.parser.asl.component.common.path import result_path
 from moto.stepfunctions.parser.asl.component.eval_component import EvalComponent
 from moto.stepfunctions.parser.asl.parse.asl_parser import AmazonStateLanguageParser
@@ -20,6 +21,7 @@ from ebbtide_sandbox.patches.patcher import Patcher
 _PURE: list[tuple[Any, str]] = [(json_path, "parse"), (result_path, "parse"), (responses, "method_names_from_class")]
 _CACHED = [(owner, name, functools.cache(getattr(owner, name))) for owner, name in _PURE]
 _parse_definition = functools.lru_cache(maxsize=64)(AmazonStateLanguageParser.parse)
+_parse_timestamp = functools.lru_cache(maxsize=4096)(parsers.DEFAULT_TIMESTAMP_PARSER)
 
 
 def apply(patcher: Patcher) -> None:
@@ -28,14 +30,8 @@ def apply(patcher: Patcher) -> None:
     patcher.set(AmazonStateLanguageParser, "parse", staticmethod(_parse_definition))
     patcher.set(responses.BaseResponse, "get_current_account", lambda _: ACCOUNT)
     patcher.set(AccountSpecificBackend, "_generate_regions", lambda *_: [REGION])
-
-    @patcher.around(BaseJSONSerializer, "_serialize_type_structure")
-    def serialize(original: Any, serializer: Any, serialized: Any, value: Any, shape: Any, key: str) -> None:
-        # moto would look for all ten types of a DynamoDB value, each under several spellings.
-        if shape.name == "AttributeValue" and isinstance(value, dict) and value.keys() in ({"S"}, {"N"}, {"BOOL"}):
-            serialized[key] = value
-        else:
-            original(serializer, serialized, value, shape, key)
+    patcher.set(parsers, "DEFAULT_TIMESTAMP_PARSER", _parse_timestamp)
+    patcher.set(UserAgentString, "to_string", lambda _: "sandbox")
 
     # These ids are drawn once per process, so they must not come from a sandbox's seed.
     patcher.set(EvalComponent, "heap_key", property(lambda component: str(id(component))))
