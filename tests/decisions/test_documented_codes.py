@@ -36,7 +36,9 @@ def test_the_table_of_diagnoses_is_the_table_of_rules():
 
 
 def test_the_manual_lists_every_code_and_no_other():
-    pages = [(ROOT / f"docs/{name}.md").read_text() for name in ("diagnoses", "results", "request", "preflight")]
+    pages = [
+        (ROOT / f"docs/{name}.md").read_text() for name in ("diagnoses", "results", "request", "preflight", "teardown")
+    ]
 
     assert documented("".join(pages)) == {code.value for code in Code}
 

@@ -170,7 +170,7 @@ class Code(StrEnum):
     TASK_UNFINISHED = "TaskUnfinished"
     UNSUPPORTED_IN_REGION = "UnsupportedInRegion"
 
-    # Blockers (docs/results.md).
+    # Blockers (docs/teardown.md).
     CAPACITY_PROVIDER_HOLDS_CLUSTER = "CapacityProviderHoldsCluster"
     CLUSTER_BUSY = "ClusterBusy"
     DELETION_PROTECTED = "DeletionProtected"
