@@ -11,13 +11,13 @@ from pathlib import Path
 
 import click
 
-from benchmarks import ROOT, cold_starts, cost, latency, listing, scale
+from benchmarks import ROOT, cold_starts, cost, largest, latency, listing, scale
 from benchmarks.comparison import chart, report
 from benchmarks.comparison.contest import compare
 from benchmarks.figures import Section
 from benchmarks.layer import Layer
 
-PARTS = ("peers", "latency", "cost", "scale", "listing", "cold-starts")
+PARTS = ("peers", "latency", "cost", "scale", "largest", "listing", "cold-starts")
 PAGE, CHART = ROOT / "docs/benchmarks.md", ROOT / "docs/benchmarks.svg"
 
 
@@ -38,6 +38,7 @@ def main(parts: tuple[str, ...], write: bool, keep: Path | None) -> None:
             "latency": latency.measure,
             "cost": lambda: cost.measure(layer()),
             "scale": lambda: scale.measure(layer()),
+            "largest": lambda: largest.measure(layer()),
             "listing": listing.measure,
             "cold-starts": lambda: cold_starts.measure(layer()),
         }

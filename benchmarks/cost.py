@@ -4,6 +4,7 @@ import json
 import math
 from collections import Counter
 
+from benchmarks import CALL_SECONDS
 from benchmarks.figures import Figure, Section, table
 from benchmarks.layer import Layer
 from benchmarks.replays import Recorder, module_of
@@ -46,7 +47,6 @@ _FREE_OPERATIONS = {("s3", "DeleteObject")}
 _FREE_SERVICES = {"ecs", "stepfunctions", "ec2", "iam", "application-autoscaling"}
 
 # What the sandbox cannot count.
-_CALL_SECONDS = 0.05
 _MEGABYTES_A_CORE = 1769
 _PLATFORM_LOG_BYTES = 500
 _IDLE_POLLS_AN_HOUR = 5 * 3600 / 20
@@ -132,7 +132,7 @@ def _functions(
     gigabyte_seconds = 0.0
     for module, usage in recorder.replay(layer, invocations).items():
         cpu = usage.cold_start * len(usage.invocations) if is_always_cold else usage.importing + sum(usage.invocations)
-        waiting = _CALL_SECONDS * sum(module_of(call.caller) == module for call in calls)
+        waiting = CALL_SECONDS * sum(module_of(call.caller) == module for call in calls)
         megabytes = recorder.megabytes[module]
         gigabyte_seconds += (cpu * max(1, _MEGABYTES_A_CORE / megabytes) + waiting) * megabytes / 1024
     # DynamoDB asks KMS for the table's key once for each caller in five minutes.

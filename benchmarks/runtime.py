@@ -25,7 +25,7 @@ def replay(module: str, path: str) -> dict[str, Any]:
     from botocore.httpsession import URLLib3Session
     from urllib3 import HTTPResponse
 
-    now = 0.0
+    now = invoked_at = 0.0
 
     def send(_: object, request: Any) -> Any:
         nonlocal now
@@ -34,13 +34,18 @@ def replay(module: str, path: str) -> dict[str, Any]:
             raise SystemExit(f"{module} left its recording at {method} {target}.")
         return AWSResponse(request.url, status, headers, HTTPResponse(io.BytesIO(body), preload_content=False))
 
+    def sleep(seconds: Any) -> None:
+        nonlocal now
+        now += seconds
+
     URLLib3Session.send = send
-    time.time, time.sleep = lambda: now, lambda _: None
-    context = SimpleNamespace(get_remaining_time_in_millis=lambda: 60_000)
+    time.time, time.sleep = lambda: now, sleep
+    context = SimpleNamespace(get_remaining_time_in_millis=lambda: int(1000 * (invoked_at + 60 - now)))
     seconds, at_start = [], peak_megabytes()
     with open(path, "rb") as tape:  # noqa: PTH123
         while tape.peek(1):
-            now, event, reply = pickle.load(tape)
+            invoked_at, event, reply = pickle.load(tape)
+            now = invoked_at
             began = time.process_time()
             answer = handler(event, context)
             seconds.append(time.process_time() - began)

@@ -10,7 +10,7 @@ from ebbtide_sandbox.ecs.limits import BUCKET_OF, BUCKETS
 from tests.driver import Driver
 
 SMALL, LARGE, STACKS = 20, 200, 50
-_START_SECONDS, _ROLLOUT_SECONDS, _DRAIN_SECONDS = 20, 25, 25
+START_SECONDS, ROLLOUT_SECONDS, DRAIN_SECONDS = 20, 25, 25
 
 
 @dataclass
@@ -36,6 +36,11 @@ def earliest(operation: str, count: int) -> float:
     """When a full token bucket lets the last of `count` calls through."""
     burst, refill = BUCKETS[BUCKET_OF[operation]]
     return max(0, count - burst) / refill
+
+
+def written_after(services: int) -> float:
+    """The last service can be written once its revision exists. It then has to roll out."""
+    return max(earliest("RegisterTaskDefinition", services), earliest("UpdateService", services))
 
 
 def measure(layer: Layer) -> Section:
@@ -87,21 +92,20 @@ def crowd(stacks: int) -> tuple[int, float]:
 
 
 def _life_of(size: int, layer: Layer) -> dict[str, Stage]:
-    # The last service can be written once its revision exists, and then has to roll out. A revision may be
-    # deregistered while its service drains.
-    written = max(earliest("RegisterTaskDefinition", size), earliest("UpdateService", size))
-    removed = max(earliest("DeregisterTaskDefinition", 2 * size), earliest("DeleteService", size) + _DRAIN_SECONDS)
+    written = written_after(size)
+    # A revision may be deregistered while its service drains.
+    removed = max(earliest("DeregisterTaskDefinition", 2 * size), earliest("DeleteService", size) + DRAIN_SECONDS)
     with Driver() as sandbox:
         recorder = Recorder(sandbox)
         created = trace(sandbox, with_preflight(sandbox, fleet(size, "v1")))
         sandbox.advance(60)  # The buckets fill again.
-        rollouts_take(sandbox, _ROLLOUT_SECONDS)
+        rollouts_take(sandbox, ROLLOUT_SECONDS)
         updated = trace(sandbox, with_preflight(sandbox, fleet(size, "v2")))
         sandbox.advance(60)
         torn_down = trace(sandbox, {"action": "teardown", "stack": "shop"})
     runs = {
-        "create": (created, written + _START_SECONDS),
-        "update": (updated, written + _ROLLOUT_SECONDS),
+        "create": (created, written + START_SECONDS),
+        "update": (updated, written + ROLLOUT_SECONDS),
         "teardown": (torn_down, removed),
     }
     return {name: Stage(run, floor, recorder.replay(layer, run.invocations)) for name, (run, floor) in runs.items()}

@@ -1,8 +1,6 @@
 """A cell is one tool in one situation, with a cluster of its own. It runs the tool and reads the truth from ECS."""
 
-import json
 import os
-import re
 import signal
 import subprocess
 import threading
@@ -13,6 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from benchmarks.comparison.delays import Delays, cell_in
 from benchmarks.comparison.tools import PATIENCE_SECONDS, Tool, Wish
 from ebbtide.model.base import Json
 from ebbtide_sandbox import Sandbox
@@ -33,6 +32,7 @@ class Stage:
         """A tool's start is all CPU, so only this many may start at once."""
         self._offset = sandbox.now - time.perf_counter()
         sandbox.intercept(after=self._attribute)
+        self.delays = Delays(sandbox)
 
     def wall_clock(self) -> float:
         """The time that the sandbox would show if it had no work to catch up on."""
@@ -44,13 +44,13 @@ class Stage:
 
     def _attribute(self, call: Call) -> None:
         if call.service == "ecs":
-            named = re.search(r"cell\d\d", json.dumps(call.params))
-            self.ecs_calls[named[0] if named else None].append(call)
+            self.ecs_calls[cell_in(call.params)].append(call)
 
 
 class Process:
     def __init__(self, stage: Stage, script: str, folder: Path, environment: dict[str, str], patience: int) -> None:
         self._log = folder / f"{len(stage.processes)}.log"
+        self.started_at = stage.wall_clock()
         self.ended_at: float | None = None
         with self._log.open("w") as log:
             self._child = subprocess.Popen(
@@ -175,6 +175,8 @@ class Cell:
         stage, before = self.stage, len(self.calls)
         stage.until(lambda: at_once or stage.free_cores > 0)
         stage.free_cores -= 1
+        if not at_once:
+            stage.delays.make_cold(self.name)
         environment = self.tool.environment(self._folder, stage.endpoint)
         process = Process(stage, script, self._folder, environment, self._wish.patience_seconds)
         limit = stage.sandbox.now + (10 if at_once else PATIENCE_SECONDS)

@@ -5,7 +5,7 @@ from xml.sax.saxutils import escape
 
 from benchmarks.comparison.contest import Comparison
 from benchmarks.comparison.report import score
-from benchmarks.comparison.situations import SITUATIONS, Finding
+from benchmarks.comparison.situations import GRADED, SITUATIONS, Finding
 
 _WIDTH, _MARGIN, _ROW, _BAR = 900, 24, 24, 17
 _INK, _GREY, _OURS, _THEIRS = "#1f2328", "#59636e", "#0b6e99", "#afb8c1"
@@ -15,7 +15,7 @@ _GRID_LEFT, _LAG_LEFT, _CALLS_LEFT, _LONGEST = 300, 300, 600, 220
 
 def draw(comparison: Comparison) -> str:
     tools = list(comparison.versions)
-    top = 62 + _ROW * (len(comparison.findings) + 1) + 40
+    top = 62 + _ROW * (len(GRADED) + 1) + 40
     rows = {each.title: comparison.findings[each.title] for each in SITUATIONS if each.is_timed}
     timed = {title: {tool: row[tool] for tool in tools if tool in row} for title, row in rows.items()}
     height = top + 16 + sum(len(row) * _BAR + 14 for row in timed.values()) + 10
@@ -38,18 +38,18 @@ def draw(comparison: Comparison) -> str:
 def _grades(comparison: Comparison, tools: list[str]) -> Iterator[str]:
     width = (_WIDTH - _MARGIN - _GRID_LEFT) / len(tools)
     yield _text(_MARGIN, 34, "Verdicts", size=16, is_bold=True)
-    for number, title in enumerate(comparison.findings):
+    for number, title in enumerate(GRADED):
         yield _text(_MARGIN, 62 + number * _ROW, title)
     for column, tool in enumerate(tools):
         left = _GRID_LEFT + column * width
         middle = left + width / 2 - 1
         yield _text(middle, 34, tool, anchor="middle", is_bold=True, colour=_OURS if tool == "Ebbtide" else _INK)
-        for number, row in enumerate(comparison.findings.values()):
+        for number, row in enumerate(comparison.findings[title] for title in GRADED):
             grade, y = row[tool].grade if tool in row else "no command", 62 + number * _ROW
             yield _box(left, y - 16, width - 3, _ROW - 2, _FILLS[grade])
             yield _text(middle, y, grade, anchor="middle", colour=_INK if tool in row else _GREY)
         total = "{} of {} right".format(*score(comparison, tool))
-        yield _text(middle, 64 + len(comparison.findings) * _ROW, total, anchor="middle", is_bold=True)
+        yield _text(middle, 64 + len(GRADED) * _ROW, total, anchor="middle", is_bold=True)
 
 
 def _lines(timed: dict[str, dict[str, Finding]], top: int) -> Iterator[tuple[str, str, int, bool]]:

@@ -21,6 +21,8 @@ class Finding:
     statuses: list[int]
     remark: str = ""
     lag: float | None = None
+    overhead: float | None = None
+    """How much longer the whole command took than ECS did."""
     calls: int | None = None
     names_reason: bool | None = None
 
@@ -32,6 +34,8 @@ class Situation:
     needs: str = "update"
     services: int = 1
     is_timed: bool = False
+    is_repeat: bool = False
+    """It repeats another with a different timing, and so has no grade of its own."""
 
 
 def _finish(cell: Cell, *processes: Process) -> float:
@@ -54,12 +58,13 @@ def _must_succeed(cell: Cell, process: Process, tag: str) -> Finding:
     return Finding("gives up", finding.statuses) if finding.grade == "right" and process.status != 0 else finding
 
 
-def _update(seconds: int, cell: Cell) -> Finding:
+def _update(seconds: float, cell: Cell) -> Finding:
     cell.rollouts_take(seconds)
     process = cell.deploy("v2")
     finding = _must_succeed(cell, process, "v2")
     if finding.grade == "right":
         finding.lag, finding.calls = (process.ended_at or 0) - (cell.completed_at("v2") or 0), len(cell.calls)
+        finding.overhead = (process.ended_at or 0) - process.started_at - seconds
     return finding
 
 
@@ -123,7 +128,8 @@ def _drain(ends: Literal["INACTIVE", "MISSING"], stop_seconds: int, cell: Cell) 
         return Finding("wrong", [process.status], "it was gone" if is_gone else "it was not gone")
     if not is_gone:
         return Finding("gives up", [process.status])
-    return Finding("right", [0], lag=ended_at - deletions[0] - 20, calls=len(cell.calls))
+    overhead = ended_at - process.started_at - 20
+    return Finding("right", [0], lag=ended_at - deletions[0] - 20, overhead=overhead, calls=len(cell.calls))
 
 
 def _check_in_time(cell: Cell, began: float, over_at: float) -> None:
@@ -206,8 +212,14 @@ def _tuned(cell: Cell) -> Finding:
     return finding
 
 
+# A tool that polls lags by where in its interval ECS settles, so these cover Terraform's 10 s.
+SLOW_UPDATES = [
+    Situation(f"Update, stable after {seconds} s", partial(_update, seconds), is_timed=True, is_repeat=seconds > 120)
+    for seconds in (120, 122.5, 125, 127.5)
+]
+
 SITUATIONS = [
-    Situation("Update, stable after 120 s", partial(_update, 120), is_timed=True),
+    *SLOW_UPDATES,
     Situation("Update, stable after 20 s", partial(_update, 20), is_timed=True),
     Situation("Update of three services", partial(_update, 20), services=3, is_timed=True),
     Situation("DRAINING, then INACTIVE", partial(_drain, "INACTIVE", 0), needs="delete", is_timed=True),
@@ -223,3 +235,4 @@ SITUATIONS = [
     Situation("Migration exits 1", _migration, needs="migration"),
     Situation("Operator's count and percentage", _tuned),
 ]
+GRADED = [each.title for each in SITUATIONS if not each.is_repeat]

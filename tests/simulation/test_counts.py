@@ -12,7 +12,7 @@ from tests.driver import Driver
 def test_a_slow_rollout_of_one_service_takes_few_calls_and_transitions():
     update = latency.update(services=1, seconds=120)
 
-    assert update.ecs_calls <= 20
+    assert update.ecs_calls <= 17
     assert update.transitions <= 40
 
 

@@ -39,6 +39,8 @@ def warnings(run: Run, plan: DeployPlan) -> list[Problem]:
         for key, image in _images(run.desired).items()
         if image in current.replaced_images.get(key, [])
     ]
+    if not run.state.escaped:
+        return found
     states, rest = states_of_deploy(run, plan)
     back = [f"service/{name}" for name, state in states.items() if state in run.state.escaped]
     if not back and release_digest(states, rest) in run.state.escaped:

@@ -80,7 +80,7 @@ class Run:
     @cached_property
     def desired(self) -> Request:
         """Return the whole stack that the request comes to. It is known once the run is planned."""
-        return self._request("desired" if self.journal.is_expanded else "request")
+        return self._request("desired") if self.journal.is_expanded else self.request
 
     @property
     def options(self) -> Options:

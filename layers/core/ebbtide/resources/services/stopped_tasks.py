@@ -25,6 +25,8 @@ def unexamined_tasks(run: Run, watched: list[Rollout], services: dict[str, Servi
         if len(watched) > _FEW_SERVICES:
             suspects = [each for each in watched if _is_worth_listing(each, services[each.name])]
             listed = sorted(suspects, key=lambda each: each.listed_at)[:_MOST_LISTINGS]
+        elif run.head.troubled_at < run.record.started_at:
+            listed = [each for each in watched if not _is_uneventful(each, services[each.name])]
         listings = (ecs.list_tasks(run.cluster, desiredStatus="STOPPED", serviceName=each.name) for each in listed)
         arns = [arn for listing in listings for arn in listing]
     examined = set(run.journal.examined_tasks)
@@ -50,6 +52,11 @@ def is_suspect(rollout: Rollout, service: Service) -> bool:
     """
     is_emptied = service["desiredCount"] == 0 and rollout.least_count is not None
     return is_emptied or may_have_lost_tasks(service, rollout.watched_from)
+
+
+def _is_uneventful(rollout: Rollout, service: Service) -> bool:
+    """Return whether the listing can wait for the deployment's end, which always has one."""
+    return live.is_rolling_quietly(service) and not is_suspect(rollout, service)
 
 
 def _is_worth_listing(rollout: Rollout, service: Service) -> bool:
