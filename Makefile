@@ -11,6 +11,12 @@ PYTHON313_BIN = $(shell (python3.13 $(WHERE) || PYENV_VERSION="$$(pyenv latest 3
 WITH_PYTHON313 = PATH="$(or $(PYTHON313_BIN),$(error Building needs Python 3.13, which Lambda runs. \
 	Put python3.13 on PATH, or install it with pyenv or uv)):$$PATH"
 
+# The functions' processor. template.yaml is for arm64, and a build for x86_64 uses a copy of it.
+ARCHITECTURE = arm64
+TEMPLATE_arm64 := template.yaml
+TEMPLATE_x86_64 := .template-x86_64.yaml
+TEMPLATE = $(or $(TEMPLATE_$(ARCHITECTURE)),$(error ARCHITECTURE must be arm64 or x86_64))
+
 EBBTIDE_INSTALLATION ?= ebbtide
 REGION_FLAG = $(if $(AWS_REGION),--region $(AWS_REGION))
 PARAMETERS = $(shell sed -n '/^Parameters:/,/^Conditions:/s/^  \([A-Za-z]*\):$$/\1/p' template.yaml)
@@ -22,7 +28,8 @@ ifneq ($(filter install,$(MAKECMDGOALS)),)
 $(if $(UNKNOWN),$(error $(UNKNOWN) is not among the parameters: $(PARAMETERS)))
 endif
 
-.PHONY: demo test lint validate build install deploy test-simulation test-artifacts test-terraform test-live soak bench diagrams
+.PHONY: demo test lint validate build install deploy test-simulation test-artifacts test-emulator test-terraform \
+	test-live soak bench diagrams
 
 demo: .venv/installed
 	$(BIN)/ebbtide demo
@@ -48,8 +55,12 @@ validate: .venv/installed .venv-sam/installed
 		$(ASL_VALIDATOR) --yaml-definition "$$(sed 's/$${Partition}/aws/' $$machine)" || exit; \
 	done
 
-build: .venv-sam/installed
-	$(WITH_PYTHON313) $(SAM) build
+build: .venv-sam/installed $(TEMPLATE)
+	$(WITH_PYTHON313) $(SAM) build --template $(TEMPLATE)
+
+# The layer's logical id chooses its compiled library, so the library and the functions cannot disagree.
+$(TEMPLATE_x86_64): template.yaml Makefile
+	sed -e 's/arm64/x86_64/g' -e 's/CoreLayer/CoreLayerX86/g' template.yaml >$@
 
 # Installs or upgrades Ebbtide in the account that your AWS configuration points to. Parameters are given as in
 # `make install AllowedClusters='shop-*'`, and one that is left out keeps its value. SAM ignores None, but
@@ -66,6 +77,10 @@ deploy: build
 # The Lambda code, the wheel, a git install and a rehearsal of the live suite.
 test-artifacts: build .venv/installed
 	$(WITH_PYTHON313) $(BIN)/pytest -n 2 --dist loadfile -q tests/installation/artifacts
+
+# `make install` on ministack, and Ebbtide's work there in real processes. It builds in a copy of the checkout.
+test-emulator: .venv/installed .venv-sam/installed .venv-emulator/installed
+	$(WITH_PYTHON313) $(BIN)/pytest -x -q --durations 5 tests/emulator
 
 # The Terraform module, with OpenTofu against a served sandbox. Needs micromamba, and 1.4 GB for the AWS provider.
 test-terraform: .venv/installed .venv-terraform/installed
@@ -94,6 +109,12 @@ diagrams: .venv/installed
 .venv-sam/installed: requirements-sam.txt
 	$(PYTHON) -m venv .venv-sam
 	.venv-sam/bin/pip install --quiet --disable-pip-version-check -r requirements-sam.txt
+	touch $@
+
+# So does ministack.
+.venv-emulator/installed: requirements-emulator.txt
+	$(PYTHON) -m venv .venv-emulator
+	.venv-emulator/bin/pip install --quiet --disable-pip-version-check -r requirements-emulator.txt
 	touch $@
 
 .venv-terraform/installed: requirements-terraform.txt

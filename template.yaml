@@ -66,7 +66,7 @@ Globals:
   Function:
     CodeUri: functions
     Runtime: python3.13
-    Architectures: [arm64]
+    Architectures: [arm64] # For the other, do not edit this: run make with ARCHITECTURE, which also changes the layer.
     MemorySize: 1024
     Timeout: 60
     Tracing: Active
