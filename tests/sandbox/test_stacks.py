@@ -1,4 +1,5 @@
 import gc
+import json
 import os
 import shutil
 import threading
@@ -37,6 +38,23 @@ def test_a_broken_definition_is_refused_by_name(tmp_path, old, new, complaint):
     machine.write_text(machine.read_text().replace(old, new))
     with pytest.raises(SandboxError, match=complaint), Sandbox(root=machine.parent):
         pass
+
+
+def test_a_list_parameter_reads_back_as_it_was_given(probe):
+    (stack,) = probe.client("cloudformation").describe_stacks(StackName="ebbtide")["Stacks"]
+    assert "red,green" in [each["ParameterValue"] for each in stack["Parameters"]]
+
+
+def test_a_stack_with_a_route_table_and_a_resource_that_moto_lacks_can_be_deleted(probe):
+    resources = {
+        "Vpc": {"Type": "AWS::EC2::VPC", "Properties": {"CidrBlock": "10.42.0.0/16"}},
+        "Routes": {"Type": "AWS::EC2::RouteTable", "Properties": {"VpcId": {"Ref": "Vpc"}}},
+        "Board": {"Type": "AWS::CloudWatch::Dashboard", "Properties": {"DashboardBody": "{}"}},
+    }
+    cloudformation = probe.client("cloudformation")
+    cloudformation.create_stack(StackName="network", TemplateBody=json.dumps({"Resources": resources}))
+    cloudformation.delete_stack(StackName="network")
+    assert "10.42.0.0/16" not in [vpc["CidrBlock"] for vpc in probe.client("ec2").describe_vpcs()["Vpcs"]]
 
 
 def test_an_unknown_parameter_is_refused():
@@ -116,5 +134,6 @@ def test_the_real_template_loads_with_its_machines_and_policies():
     assert {machine["stateMachineArn"] for machine in machines} == {
         sandbox.outputs["DeployStateMachineArn"],
         sandbox.outputs["TeardownStateMachineArn"],
+        "arn:aws:states:us-east-1:123456789012:stateMachine:ebbtide-custom-resource",
     }
     assert "ecs:DeleteService" in {action for _, action in sandbox.granted}

@@ -57,6 +57,9 @@ class InertResource:
     def is_created(self) -> bool:
         return True
 
+    def delete(self, *_: str) -> None:
+        """Let its stack be deleted. What it set in a backend stays."""
+
 
 def apply(patcher: Patcher) -> None:
     config: Any = default_user_config
@@ -92,6 +95,21 @@ def apply(patcher: Patcher) -> None:
     @patcher.around(StateMachine, "get_cfn_attribute")
     def machine_attribute(original: Any, machine: Any, name: str) -> Any:
         return machine.arn if name == "Arn" else original(machine, name)
+
+    def parameters_as_given(stack: Any) -> list[Json]:
+        values = ((each, each["ParameterValue"]) for each in listed_parameters.fget(stack))
+        return [each | {"ParameterValue": ",".join(map(str, v))} if isinstance(v, list) else each for each, v in values]
+
+    listed_parameters = vars(Stack)["parameter_list"]
+    patcher.set(Stack, "parameter_list", property(parameters_as_given))
+
+    @patcher.around(parsing.ResourceMap, "_delete_resource")
+    def delete_route_table(original: Any, resources: Any, resource: Any, declared: Json) -> None:
+        # moto leaves it, and then refuses to delete its VPC.
+        if declared["Type"] == "AWS::EC2::RouteTable":
+            backend("ec2").route_tables.pop(resource.id, None)
+        else:
+            original(resources, resource, declared)
 
     patcher.set(StateMachine, "has_cfn_attr", lambda name: name in ("Arn", "Name"))
     patcher.set(StateMachine, "create_from_cloudformation_json", _create_state_machine)
