@@ -50,7 +50,8 @@ lint: .venv/installed
 validate: .venv/installed .venv-sam/installed
 	$(SAM) validate --lint --region us-east-1
 	$(BIN)/cfn-lint --regions us-east-1 cn-north-1 us-gov-west-1 \
-		--template template.yaml examples/foundation.yaml examples/client-policy.yaml examples/custom-resource.yaml
+		--template template.yaml examples/foundation.yaml examples/client-policy.yaml examples/custom-resource.yaml \
+		tests/live/neighbours.yaml tests/live/recorder.yaml
 	for machine in statemachines/*.asl.yaml; do \
 		$(ASL_VALIDATOR) --yaml-definition "$$(sed 's/$${Partition}/aws/' $$machine)" || exit; \
 	done
