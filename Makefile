@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SAM := .venv-sam/bin/sam
 ASL_VALIDATOR := npx --yes asl-validator@4.0.0
+RECORD_IAM = -p tests.iam.recording --record-iam=$@
 export SAM_CLI_TELEMETRY := 0
 
 # The folder that holds a working python3.13. A pyenv shim of that name is on PATH even when it cannot run.
@@ -29,16 +30,20 @@ $(if $(UNKNOWN),$(error $(UNKNOWN) is not among the parameters: $(PARAMETERS)))
 endif
 
 .PHONY: demo test lint validate build install deploy test-simulation test-artifacts test-emulator test-terraform \
-	test-live soak bench diagrams
+	test-iam test-live soak bench diagrams
 
 demo: .venv/installed
 	$(BIN)/ebbtide demo
 
 test: .venv/installed
-	$(BIN)/pytest -n auto --dist worksteal -q -p tests.installation.unused_grants --ignore tests/simulation
+	$(BIN)/pytest -n auto --dist worksteal -q $(RECORD_IAM) --ignore tests/simulation
 
 test-simulation: .venv/installed
-	$(BIN)/pytest -n auto --dist worksteal -q tests/simulation
+	$(BIN)/pytest -n auto --dist worksteal -q $(RECORD_IAM) tests/simulation
+
+# Judges what `make test` and `make test-simulation` have recorded, so it comes after both. Needs Node.js.
+test-iam: .venv/installed tests/iam/node_modules/installed
+	$(BIN)/pytest -q -rP tests/iam
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -116,6 +121,10 @@ diagrams: .venv/installed
 .venv-emulator/installed: requirements-emulator.txt
 	$(PYTHON) -m venv .venv-emulator
 	.venv-emulator/bin/pip install --quiet --disable-pip-version-check -r requirements-emulator.txt
+	touch $@
+
+tests/iam/node_modules/installed: tests/iam/package.json
+	npm install --prefix tests/iam --no-package-lock --ignore-scripts --no-audit --no-fund
 	touch $@
 
 .venv-terraform/installed: requirements-terraform.txt

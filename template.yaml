@@ -385,6 +385,18 @@ Resources:
             Resource: !Split [",", !Sub ["arn:*:ecs:*:*:cluster/${Names}",
               {Names: !Join [",arn:*:ecs:*:*:cluster/", !Ref AllowedClusters]}]]
 
+  FindServicesPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read services in the allowed clusters, but not their service revisions.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [ecs:DescribeServices]
+            Resource: !Split [",", !Sub ["arn:*:ecs:*:*:service/${Names}/*",
+              {Names: !Join ["/*,arn:*:ecs:*:*:service/", !Ref AllowedClusters]}]]
+
   ReadServicesPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -420,12 +432,12 @@ Resources:
   ReadRevisionsPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: Read task definitions. IAM has no narrower resource for these calls.
+      Description: Read task definitions. IAM has no narrower resource for this call.
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Action: [ecs:DescribeTaskDefinition, ecs:ListTaskDefinitions]
+            Action: [ecs:DescribeTaskDefinition]
             Resource: "*"
 
   ReadTasksPolicy:
@@ -487,10 +499,10 @@ Resources:
             Action: [elasticloadbalancing:DescribeTargetHealth]
             Resource: "*"
 
-  ReadResourcesPolicy:
+  ReadScalingPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: Read the simple resources. IAM has no narrower resource for the Describe calls.
+      Description: Read services' scaling, and no other simple resource.
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -499,7 +511,23 @@ Resources:
               - application-autoscaling:DescribeScalableTargets
               - application-autoscaling:DescribeScalingPolicies
               - application-autoscaling:DescribeScheduledActions
-              - elasticloadbalancing:DescribeListeners
+            Resource: "*"
+          - Effect: Allow
+            Action: [application-autoscaling:ListTagsForResource]
+            Resource: !Sub arn:${AWS::Partition}:application-autoscaling:${AWS::Region}:${AWS::AccountId}:scalable-target/*
+
+  ReadResourcesPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read every kind of simple resource. IAM has no narrower resource for the Describe calls.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              - application-autoscaling:DescribeScalableTargets
+              - application-autoscaling:DescribeScalingPolicies
+              - application-autoscaling:DescribeScheduledActions
               - elasticloadbalancing:DescribeRules
               - elasticloadbalancing:DescribeTags
               - elasticloadbalancing:DescribeTargetGroupAttributes
@@ -658,7 +686,7 @@ Resources:
   RunTasksPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: Start and stop one-off tasks in the allowed clusters.
+      Description: Start and stop one-off tasks in the allowed clusters, and read a failed one's last log lines.
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -680,6 +708,9 @@ Resources:
             Condition:
               StringEquals:
                 ecs:CreateAction: RunTask
+          - Effect: Allow
+            Action: [logs:GetLogEvents]
+            Resource: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:*
 
   PassRolesPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -754,7 +785,19 @@ Resources:
     Properties:
       Handler: join_run.handler
       Description: Waits for the result of the run that a request repeats.
-      Policies: [!Ref StepPolicy]
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: [s3:GetObject]
+              Resource: !Sub ${Bucket.Arn}/*
+            - Effect: Allow
+              Action: [s3:ListBucket]
+              Resource: !GetAtt Bucket.Arn
+            - Effect: Allow
+              Action: [s3:PutObject]
+              Resource:
+                - !Sub ${Bucket.Arn}/runs/*
+                - !Sub ${Bucket.Arn}/results/*/timeline.json
 
   ControlStack:
     Type: AWS::Serverless::Function
@@ -764,7 +807,7 @@ Resources:
       Description: Cancels, continues, freezes or unfreezes.
       Policies:
         - !Ref StepPolicy
-        - !Ref ReadServicesPolicy
+        - !Ref FindServicesPolicy
         - !Ref ReadDeploymentsPolicy
         - Statement:
             - Effect: Allow
@@ -832,10 +875,13 @@ Resources:
               Action: [secretsmanager:DescribeSecret]
               Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:*
             - Effect: Allow
-              Action: [ecr:DescribePullThroughCacheRules]
+              Action: [ecr:DescribePullThroughCacheRules, ecs:ListTaskDefinitions, ssm:DescribeParameters]
               Resource: "*"
             - Effect: Allow
-              Action: [ssm:DescribeParameters, elasticloadbalancing:DescribeLoadBalancers, elasticloadbalancing:DescribeAccountLimits]
+              Action:
+                - elasticloadbalancing:DescribeAccountLimits
+                - elasticloadbalancing:DescribeListeners
+                - elasticloadbalancing:DescribeLoadBalancers
               Resource: "*"
             - Effect: Allow
               Action: [ec2:DescribeSubnets, ec2:DescribeSecurityGroups, ec2:DescribeRouteTables, ec2:DescribeVpcEndpoints]
@@ -888,7 +934,6 @@ Resources:
         - !Ref StepPolicy
         - !Ref ReadTasksPolicy
         - !Ref ReadRevisionsPolicy
-        - !Ref ReadEvidencePolicy
         - !Ref PassRolesPolicy
         - !Ref RunTasksPolicy
         - !Ref ReadAlarmsPolicy
@@ -907,7 +952,6 @@ Resources:
         - !Ref StepPolicy
         - !Ref ReadTasksPolicy
         - !Ref ReadRevisionsPolicy
-        - !Ref ReadEvidencePolicy
         - !Ref PassRolesPolicy
         - !Ref RunTasksPolicy
         - Statement:
@@ -923,12 +967,12 @@ Resources:
       Description: Sets services' counts, and sees that the tasks come.
       Policies:
         - !Ref StepPolicy
-        - !Ref ReadServicesPolicy
+        - !Ref FindServicesPolicy
         - !Ref ReadTasksPolicy
         - !Ref ReadRevisionsPolicy
         - !Ref ReadEvidencePolicy
         - !Ref ReadDeploymentsPolicy
-        - !Ref ReadResourcesPolicy
+        - !Ref ReadScalingPolicy
         - Statement:
             - Effect: Allow
               Action: [dynamodb:Query]
@@ -957,10 +1001,13 @@ Resources:
       Policies:
         - !Ref StepPolicy
         - !Ref ReadServicesPolicy
-        - !Ref ReadResourcesPolicy
+        - !Ref ReadScalingPolicy
         - !Ref PassRolesPolicy
         - !Ref ServiceLinkedRolePolicy
         - Statement:
+            - Effect: Allow
+              Action: [elasticloadbalancing:DescribeTargetHealth] # For a service whose time ran out unwritten.
+              Resource: "*"
             - Effect: Allow
               Action: [ecs:CreateService, ecs:UpdateService, ecs:DeleteService, ecs:TagResource, ecs:UntagResource]
               Resource: !Split [",", !Sub ["arn:*:ecs:*:*:service/${Names}/*",
@@ -1031,7 +1078,7 @@ Resources:
       Description: Creates, updates or takes back log groups, capacity providers, routes, scaling and schedules.
       Policies:
         - !Ref StepPolicy
-        - !Ref ReadServicesPolicy
+        - !Ref FindServicesPolicy
         - !Ref ReadResourcesPolicy
         - !Ref UntagResourcesPolicy
         - !Ref ServiceLinkedRolePolicy
@@ -1103,11 +1150,14 @@ Resources:
       Description: Deletes or gives up log groups, capacity providers, routes, scaling and schedules.
       Policies:
         - !Ref StepPolicy
-        - !Ref ReadServicesPolicy
+        - !Ref FindServicesPolicy
         - !Ref ReadResourcesPolicy
         - !Ref UntagResourcesPolicy
         - !If [OwnsRoutes, !Ref RemoveRoutesPolicy, !Ref AWS::NoValue]
         - Statement:
+            - Effect: Allow
+              Action: [elasticloadbalancing:DescribeListeners] # What else forwards to a route's group.
+              Resource: "*"
             - Effect: Allow
               Action: [ecs:DeleteCapacityProvider]
               Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
@@ -1146,12 +1196,15 @@ Resources:
       Policies:
         - !Ref StepPolicy
         - !Ref ReadClustersPolicy
-        - !Ref ReadServicesPolicy
+        - !Ref FindServicesPolicy
         - !Ref ReadRevisionsPolicy
         - !Ref ReadTasksPolicy
         - !Ref ReadClusterContentsPolicy
         - !Ref ReadResourcesPolicy
         - Statement:
+            - Effect: Allow
+              Action: [elasticloadbalancing:DescribeListeners] # What else forwards to a route's group.
+              Resource: "*"
             - Effect: Allow
               Action: [dynamodb:UpdateItem]
               Resource: !GetAtt Table.Arn
@@ -1168,7 +1221,7 @@ Resources:
       Policies:
         - !Ref StepPolicy
         - !Ref ReadClustersPolicy
-        - !Ref ReadServicesPolicy
+        - !Ref FindServicesPolicy
         - Statement:
             - Effect: Allow
               Action: [dynamodb:PutItem]
@@ -1206,7 +1259,7 @@ Resources:
       Policies:
         - !Ref StepPolicy
         - !Ref ReadClustersPolicy
-        - !Ref ReadServicesPolicy
+        - !Ref FindServicesPolicy
         - !Ref ReadTasksPolicy
         - !Ref ReadClusterContentsPolicy
         - Statement:
@@ -1228,7 +1281,7 @@ Resources:
       Policies:
         - !Ref StepPolicy
         - !Ref ReadClustersPolicy
-        - !Ref ReadServicesPolicy
+        - !Ref FindServicesPolicy
         - !Ref ReadTasksPolicy
         - !Ref ReadClusterContentsPolicy
         - Statement:
@@ -1254,7 +1307,7 @@ Resources:
               Action: [dynamodb:Query]
               Resource: !GetAtt Table.Arn
             - Effect: Allow
-              Action: [ecs:DeregisterTaskDefinition, elasticloadbalancing:DescribeTargetGroups]
+              Action: [ecs:ListTaskDefinitions, ecs:DeregisterTaskDefinition, elasticloadbalancing:DescribeTargetGroups]
               Resource: "*"
 
   DisownStack:
@@ -1266,11 +1319,14 @@ Resources:
       Policies:
         - !Ref StepPolicy
         - !Ref ReadClustersPolicy
-        - !Ref ReadServicesPolicy
+        - !Ref FindServicesPolicy
         - !Ref ReadRevisionsPolicy
         - !Ref ReadResourcesPolicy
         - !Ref UntagResourcesPolicy
         - Statement:
+            - Effect: Allow
+              Action: [ecs:ListTaskDefinitions]
+              Resource: "*"
             - Effect: Allow
               Action: [ecs:UntagResource]
               Resource: !Split [",", !Sub ["arn:*:ecs:*:*:cluster/${Names}",
@@ -1452,9 +1508,6 @@ Resources:
         - !Ref ReadServicesPolicy
         - !Ref ReadRevisionsPolicy
         - Statement:
-            - Effect: Allow
-              Action: [dynamodb:Query]
-              Resource: !GetAtt Table.Arn
             - Effect: Allow
               Action: [s3:PutObject]
               Resource:

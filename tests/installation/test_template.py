@@ -8,7 +8,6 @@ from ebbtide.runtime.settings import Settings
 from tests import stacks
 from tests.driver import Driver
 from tests.installation.definitions import FUNCTIONS, MACHINE_FILES, ROOT, TEMPLATE, actions_in, resources, values_of
-from tests.installation.unused_grants import CHECKED_BY_AWS, unused_grants
 
 GLOBALS = TEMPLATE["Globals"]["Function"]
 
@@ -117,7 +116,7 @@ def test_the_documented_number_of_patterns_fits_within_the_quotas_of_iam_and_lam
 
 def test_no_role_has_more_managed_policies_than_iam_allows():
     added_by_sam = 2  # Logging and tracing.
-    counts = [sum("Ref" in policy for policy in function["Policies"]) for function in FUNCTIONS.values()]
+    counts = [sum("Statement" not in policy for policy in function["Policies"]) for function in FUNCTIONS.values()]
 
     assert max(counts) + added_by_sam <= 10
 
@@ -162,17 +161,3 @@ def test_only_what_a_stack_still_needs_is_kept_for_good():
     expiring = tuple(rule["Prefix"] for rule in rules if rule["Status"] == "Enabled")
 
     assert {key.partition("/")[0] for key in keys if not key.startswith(expiring)} == {"stacks", "releases"}
-
-
-def test_the_check_for_unused_grants_names_each_kind():
-    everything = {(name, action) for name in TEMPLATE["Resources"] for action in actions_in(TEMPLATE)}
-
-    def without(name, action):
-        return unused_grants({pair for pair in everything if not re.fullmatch(f"{name} {action}", " ".join(pair))})
-
-    assert unused_grants(everything) == []
-    assert without("DeleteCluster", "ecs:DeleteCluster") == ["DeleteCluster: ecs:DeleteCluster"]
-    assert without(".*", "ecs:ListServices") == ["ReadClusterContentsPolicy: ecs:ListServices"]
-    assert without("RunTasks", "iam:PassRole") == ["RunTasks: all of PassRolesPolicy"]
-    assert without("DeleteCluster", "ecs:ListServices") == []
-    assert CHECKED_BY_AWS.keys() <= actions_in(TEMPLATE)

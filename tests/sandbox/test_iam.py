@@ -96,6 +96,8 @@ def test_the_client_can_be_held_to_a_policy(probe):
         ("ForAnyValue:StringLike", "a*", ["ab", "b"], True),
         ("ForAnyValue:StringNotEquals", "a", [], False),
         ("Null", "false", ["a"], True),
+        ("ArnLike", "arn:*:ecs:*:*:cluster/shop", "arn:aws:ecs:us-east-1:123456789012:cluster/shop", True),
+        ("ArnLike", "arn:*:cluster/shop", "arn:aws:ecs:us-east-1:123456789012:cluster/shop", False),
     ],
 )
 def test_condition_operators_follow_iam(operator, wanted, values, holds):

@@ -89,7 +89,6 @@ class UpgradingDriver(Driver):
             self.outputs = self.deploy_template(template, STACK_NAME, dict(self._parameters))
         self.upgraded_at = len(self.invocations)
         self._authorizer._enforce = True
-        self.used_grants.clear()  # What the release used must not excuse a grant of today's template.
 
     def upgrade_after(self, is_time):
         """Upgrade as soon as a function has returned for whose invocation `is_time` holds.

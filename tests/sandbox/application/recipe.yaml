@@ -1,5 +1,5 @@
 Parameters:
-  Admitted: {Type: String, Default: "*"}
+  Admitted: {Type: String, Default: "arn:*:events:*:*:rule/*"}
 Resources:
   Inbox:
     Type: AWS::SQS::Queue

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from ebbtide_sandbox.calls import ACCOUNT, CLIENT, REGION, AwsFault, Call, Json
 from ebbtide_sandbox.iam.ecs_needs import EcsNeeds
 from ebbtide_sandbox.iam.needs import Need, needs_of
-from ebbtide_sandbox.iam.policy import Statement, evaluate, read_policy
+from ebbtide_sandbox.iam.policy import Context, Statement, Verdict, evaluate, read_policy
 
+_EVENTBRIDGE = "events.amazonaws.com"
 _EVERY_REQUEST = {
     "aws:SecureTransport": "true",
     "aws:RequestedRegion": REGION,
@@ -86,7 +87,7 @@ class Authorizer:
     def require(self, principal: Principal, service: str, need: Need) -> None:
         if principal.statements is None:
             return
-        verdict = evaluate(principal.statements, need.action, need.resource, {**_EVERY_REQUEST, **need.context})
+        verdict = self._judge(principal.name, principal.statements, need, {**_EVERY_REQUEST, **need.context})
         self.used_grants.update((principal.name, action) for action in verdict.grants)
         if verdict.grants or not self._enforce:
             return
@@ -104,5 +105,11 @@ class Authorizer:
             "aws:SourceArn": rule_arn,
             "aws:SourceAccount": ACCOUNT,
         }
-        verdict = evaluate(read_policy(resource_policy), need.action, need.resource, context, "events.amazonaws.com")
+        verdict = self._judge(_EVENTBRIDGE, read_policy(resource_policy), need, context, _EVENTBRIDGE)
         return bool(verdict.grants) or not self._enforce
+
+    def _judge(
+        self, caller: str, statements: list[Statement], need: Need, context: Context, service: str | None = None
+    ) -> Verdict:
+        """Every verdict passes through here, where tests/iam/recording.py notes it with its caller."""
+        return evaluate(statements, need.action, need.resource, context, service)

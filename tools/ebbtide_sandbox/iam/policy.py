@@ -4,7 +4,7 @@ import functools
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ebbtide_sandbox.calls import Json, SandboxError
@@ -16,6 +16,13 @@ def _like(pattern: str, value: str) -> bool:
     return _wildcards(pattern).fullmatch(value) is not None
 
 
+def _arn_like(pattern: str, arn: str) -> bool:
+    """AWS compares each of an ARN's six parts separately, so a wildcard covers only its own."""
+    patterns = pattern.split(":", 5)
+    parts = arn.split(":", 5)
+    return len(patterns) == len(parts) == 6 and all(map(_like, patterns, parts))
+
+
 @functools.lru_cache(maxsize=4096)
 def _wildcards(pattern: str) -> re.Pattern[str]:
     return re.compile(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."), re.DOTALL)
@@ -25,8 +32,8 @@ _COMPARISONS: dict[str, Callable[[str, str], bool]] = {
     "StringEquals": str.__eq__,
     "StringEqualsIgnoreCase": lambda wanted, value: wanted.lower() == value.lower(),
     "StringLike": _like,
-    "ArnEquals": _like,
-    "ArnLike": _like,
+    "ArnEquals": _arn_like,
+    "ArnLike": _arn_like,
     "Bool": lambda wanted, value: wanted.lower() == value.lower(),
     "NumericLessThan": lambda wanted, value: float(value) < float(wanted),
 }
@@ -70,6 +77,7 @@ class Statement:
     other_resources: bool
     principals: list[str] | None
     conditions: list[Condition]
+    source: Json = field(default_factory=dict, compare=False)  # As the policy writes it.
 
     def matching_actions(self, action: str, resource: str, context: Context, service: str | None) -> list[str]:
         """The action patterns through which this statement applies. Empty when it does not."""
@@ -106,6 +114,7 @@ def _read_statement(statement: Json) -> Statement:
             for operator, keys in statement.get("Condition", {}).items()
             for key, wanted in keys.items()
         ],
+        source=statement,
     )
 
 

@@ -141,8 +141,10 @@ class Bus:
             require("sns:Publish", backend("sns").get_topic(arn).policy)
             backend("sns").publish(text, arn)
         elif service == "lambda":
-            statements = self._functions.find(arn).policy.statements
-            require("lambda:InvokeFunction", {"Statement": [item | {"Resource": arn} for item in statements]})
+            statements = [item | {"Resource": arn} for item in self._functions.find(arn).policy.statements]
+            for statement in statements:
+                statement.pop("FunctionName", None)  # moto's addition, which is no part of IAM's grammar.
+            require("lambda:InvokeFunction", {"Statement": statements})
             self._functions.invoke_async(arn, _must_be_json(text))
         elif service == "states":
             require("states:StartExecution", None)
