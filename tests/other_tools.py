@@ -1,6 +1,5 @@
 """CloudFormation's and Terraform's parts, played against the installation's functions."""
 
-import itertools
 import json
 
 from ebbtide_sandbox.backends import backend
@@ -8,7 +7,6 @@ from tests.stacks import ACCOUNT
 
 HOUR = 3600
 STACK_ID = f"arn:aws:cloudformation:us-east-1:{ACCOUNT}:stack/app/5e0c2f70-ea2f-11f0-8de9-0242ac120002"
-_request_ids = itertools.count()
 
 
 def as_text(value):
@@ -28,7 +26,7 @@ class CustomResource:
         self.properties = None
 
     def send(self, kind, request=None, **properties):
-        event = self.ids | {"RequestType": kind, "RequestId": f"request-{next(_request_ids)}"}
+        event = self.ids | {"RequestType": kind, "RequestId": f"request-{len(self.sandbox.calls)}"}
         event["ResponseURL"] = self.sandbox.response_urls.new()
         if kind != "Create":
             event["PhysicalResourceId"] = self.physical_id

@@ -7,8 +7,8 @@ from random import Random
 from ebbtide_sandbox import AwsFault, LostReply
 from tests.simulation import bakes, routes
 from tests.simulation.good_runs import CLUSTER, NEIGHBOURS, GoodRun, disturb_calls, draw_moment, throttle
-from tests.simulation.histories import upset_lambda
 from tests.simulation.invariants import is_write
+from tests.simulation.troubles import upset_lambda
 
 _WRAPPED = (
     ("InvalidParameterException", "Error retrieving security group information for [sg-1]: Request limit exceeded"),

@@ -22,10 +22,8 @@ from tests.stacks import (
     definition,
     ec2_definition,
     ec2_service,
-    role,
     service,
     stack,
-    target_group,
     task,
 )
 
@@ -266,7 +264,7 @@ class GoodRun:
             fields["deploymentConfiguration"] = fields["deploymentConfiguration"] | {"strategy": strategy}
             fields["deploymentConfiguration"] |= STRATEGIES[strategy]
             if not self.has_routes:
-                fields["loadBalancers"] = [behind(name)[0] | {"advancedConfiguration": _traffic_shifting(name)}]
+                fields["loadBalancers"] = [behind(name)[0] | {"advancedConfiguration": routes.traffic_shifting(name)}]
         if capacity in ("FARGATE_SPOT", "group"):
             provider = _OWN_PROVIDER if capacity == "group" and self.has_routes else capacity
             fields |= {"launchType": None, "capacityProviderStrategy": [{"capacityProvider": provider, "weight": 1}]}
@@ -291,14 +289,6 @@ def disturb_calls(sandbox, seconds, before=None, after=None, apis=("ecs",)):
 
 def throttle(_):
     raise AwsFault("ThrottlingException", "Rate exceeded")
-
-
-def _traffic_shifting(name):
-    return {
-        "alternateTargetGroupArn": target_group(f"{name}-green"),
-        "productionListenerRule": f"arn:aws:elasticloadbalancing:us-east-1:{ACCOUNT}:listener-rule/app/shop/1/2/{name}",
-        "roleArn": role("traffic"),
-    }
 
 
 def _agrees(claim, shown):

@@ -1,6 +1,5 @@
 """A random history: several stacks, impatient people, an operator, and an AWS that misbehaves, all from one seed."""
 
-from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -8,42 +7,40 @@ from random import Random
 
 from botocore.exceptions import ClientError
 
-from ebbtide_sandbox import AwsFault, Kill, LostReply
 from ebbtide_sandbox.scenario import Switches
 from tests.driver import Driver, codes
 from tests.kinds.routed import add_group, add_rule
-from tests.simulation import bakes, kinds, providers, routes
-from tests.simulation.invariants import BAD_TAGS, SECRET, Watch, is_write
-from tests.stacks import BREAKER, LISTENER, NETWORK, definition, provider, service, stack, task
+from tests.simulation import bakes, kinds, providers, usage
+from tests.simulation.history_requests import CLUSTERS, PUSHED, SERVICES, Requests
+from tests.simulation.history_tools import Tools
+from tests.simulation.invariants import SECRET, Watch, runs_in
+from tests.simulation.troubles import Troubles
+from tests.stacks import LISTENER, NETWORK, definition, provider, stack
 
-# Two stacks compete for names in a cluster that neither owns. All three share task definition families.
-CLUSTERS = {"own": "own", "left": "shared", "right": "shared"}
-SERVICES = ("web", "api")
-LAMBDA_ERRORS = (
-    "Lambda.ServiceException",
-    "Lambda.AWSLambdaException",
-    "Lambda.SdkClientException",
-    "Lambda.ClientExecutionTimeoutException",
-    "Lambda.CodeArtifactUserPendingException",
-    "Lambda.ResourceNotReadyException",
-)
-ACTIONS = 12
+ACTIONS = 10
 WEIGHTS = {
-    "deploy": 8,
+    "deploy": 6,
     "deploy_again": 2,
     "deploy_images": 2,
-    "operate": 3,
+    "roll_back": 2,
+    "operate": 2,
+    "deploy_in_a_freeze": 0.5,
+    "restart": 1,
+    "scale": 1,
+    "run_jobs": 1,
+    "review": 1.5,
     "tear_down": 2,
+    "use_a_tool": 1,
     "repeat": 1,
     "abort": 2,
-    "redrive": 2,
+    "redrive": 1.5,
     "meddle": 2,
-    "meddle_in_a_rollout": 2,
+    "meddle_in_a_rollout": 1.5,
 }
 
 
 def simulate(seed, weights=None):
-    """Returns how often each outcome occurred. Raises a Violation that names the seed."""
+    """Returns what `usage.count` does. Raises a Violation that names the seed."""
     try:
         return History(seed, weights).run()
     except Exception as error:
@@ -51,32 +48,13 @@ def simulate(seed, weights=None):
         raise
 
 
-def upset_lambda(sandbox, random):
-    """Begin one of Lambda's passing faults, and return its description."""
-    if random.random() < 0.3:
-        seconds = random.choice([5, 30, 120])
-        sandbox.lambdas.throttle(seconds)
-        return f"Lambda throttles for {seconds} s"
-    error = random.choice(LAMBDA_ERRORS)
-    # Only a broken connection or a time-out leaves the function running.
-    when = random.choice(["before", "during", "after"] if "Client" in error else ["before", "after"])
-    times = random.randint(1, 4)
-    sandbox.lambdas.fail("*", error, times, when, seconds=120)
-    return f"{error} {times} times, {when} the function"
-
-
 class History:
-    def __init__(self, seed, weights=None, kinds_rate=None):
-        self.weights = weights or WEIGHTS
-        self.seed, self.random, self.faults = seed, Random(seed), Random(f"faults {seed}")
-        self.staleness = self.random.choice([0, 0, 3, 10, 60])
-        self.fault_rate = self.random.choice([0, 0.005, 0.02])
-        self.lambda_fault_rate = self.faults.choice([0, 0.2, 0.5])
+    def __init__(self, seed, weights=None):
+        self.seed, self.random = seed, Random(seed)
+        self.troubles, self.requests = Troubles(seed), Requests(seed, is_plain=bool(weights))
+        self.weights = weights or WEIGHTS | ({"run_jobs": 4, "tear_down": 3} if self.requests.has_tasks else {})
         self.story, self.aborted = [], []
-        self.kinds = Random(f"kinds {seed}")
-        self.kinds_rate = self.kinds.choice([0, 0.6, 0.9, 0.9]) if kinds_rate is None else kinds_rate
-        self.routes = Random(f"routes {seed}") if routes.are_drawn(seed) else None
-        self.bakes = Random(f"bakes {seed}") if bakes.are_drawn(seed) and not weights else None
+        self._deployed = set()
 
     def run(self):
         random = self.random
@@ -85,46 +63,71 @@ class History:
             "startSeconds": random.choice([5, 20, 45]),
             "drainSeconds": random.choice([25, 90]),
             "taskSeconds": random.choice([10, 100]),
-            "callSeconds": self.faults.choice([0, 0.02, 0.2, 0.6]),
-            "coldStartSeconds": self.faults.choice([0, 1, 6]),
-            "lambdaConcurrency": self.faults.choice([None, None, 10, 3]),
         }
-        with Driver(scenario, seed=self.seed) as sandbox:
-            self.sandbox, self.watch = sandbox, Watch(sandbox, self.staleness)
-            self.ecs = sandbox.client("ecs")
-            self.ecs.create_cluster(clusterName="shared")
-            sandbox.client("logs").create_log_group(logGroupName="/logs/by-hand")
-            if self.routes:
-                self._add_neighbours()
-            if self.bakes:
-                bakes.add_alarm(sandbox)
-            self.foreign_revision = self._register("web", "by-hand")
-            sandbox.ecs.set_image("example/job:*", "long-running")
-            job = {"taskDefinition": self._register("job", "v1"), "networkConfiguration": NETWORK}
-            self.ecs.run_task(cluster="shared", launchType="FARGATE", startedBy="operator", **job)
-            sandbox.ecs.set_image("*:crash", "crash", log_lines=[f"TOKEN={SECRET}"])
-            stop_faults = self._misbehave()
+        with Driver(scenario | self.troubles.scenario, seed=self.seed) as sandbox:
+            self.sandbox, self.watch = sandbox, Watch(sandbox, self.troubles.staleness)
+            self.tools = Tools(sandbox, self.watch.requests)
+            self._furnish()
+            self.troubles.begin(sandbox)
+            sandbox.intercept(before=self.watch.check_target)
             stacks = random.choice([["own"], ["left", "right"], ["own", "own", "left", "left", "right"]])
+            most_open = random.choice([1, 1, 2, 2, 2, 3, 3, ACTIONS])
             for _ in range(ACTIONS):
-                [action] = random.choices(list(self.weights), self.weights.values())
-                name = random.choice(stacks)
-                getattr(self, action)(name)
-                if self.kinds.random() < self.kinds_rate / 2:
-                    sandbox.call_later(self.kinds.choice([0, 5, 30, 120]), partial(self._tune, name))
-                if self.bakes and self.bakes.random() < 0.4:
-                    sandbox.call_later(self.bakes.uniform(0, 300), partial(self._end_a_bake, name))
-                pause = random.choice([0, 1, 8, 30, 70, 150, 300])
-                if self.faults.random() < self.lambda_fault_rate:
-                    sandbox.call_later(self.faults.uniform(0, min(pause, 60)), self._upset_lambda)
-                sandbox.advance(pause)
+                self._act(random.choice(stacks))
+                self._wait_for_the_queue(most_open)
                 self.watch.raise_first()
-            sandbox.advance(300 if self.bakes else 0)  # A last `continue` may not have been sent yet.
+            sandbox.advance(300 if self.requests.has_bakes else 0)  # A last `continue` may not have been sent yet.
             self._settle()
-            stop_faults()
-            self._clean_up()
+            self.troubles.end()
+            self._clean_up(dict.fromkeys(stacks))
             self.watch.check_quiet()
             self.watch.check_nothing_owned(set(CLUSTERS.values()))
-            return Counter({each["runId"]: each["outcome"] for each in sandbox.published("Run Finished")}.values())
+            return usage.count(self.watch.results.values(), self.watch.requests)
+
+    def _act(self, name):
+        random, sandbox = self.random, self.sandbox
+        [action] = random.choices(list(self.weights), self.weights.values())
+        # Nearly all else would be refused for a stack that was never deployed.
+        getattr(self, action if name in self._deployed or random.random() < 0.3 else "deploy")(name)
+        if random.random() < self.requests.kinds_rate / 2:
+            sandbox.call_later(random.choice([0, 5, 30, 120]), partial(self._tune, name))
+        if self.requests.has_bakes and random.random() < 0.4:
+            sandbox.call_later(random.uniform(0, 300), partial(self._end_a_bake, name))
+        if self.requests.pins:
+            sandbox.call_later(random.uniform(0, 60), partial(self.watch.push, random.choice(PUSHED)))
+        pause = random.choice([0, 1, 8, 30, 70, 150, 300])
+        self.troubles.maybe_upset_lambda(min(pause, 60), self._tell)
+        sandbox.advance(pause)
+
+    def _wait_for_the_queue(self, most_open):
+        """A long queue spends a history's time on looks at the lock, so few histories let one grow."""
+        for _ in range(120):
+            if len(self._running()) <= most_open:
+                return
+            self.sandbox.advance(30)
+
+    def _running(self):
+        return [each["executionArn"] for each in runs_in(self.sandbox) if each["status"] == "RUNNING"]
+
+    def _furnish(self):
+        """Make what is there before the first request."""
+        sandbox = self.sandbox
+        self.ecs = sandbox.client("ecs")
+        self.ecs.create_cluster(clusterName="shared")
+        sandbox.client("logs").create_log_group(logGroupName="/logs/by-hand")
+        if self.requests.has_routes:
+            self._add_neighbours()
+        if self.requests.has_bakes:
+            bakes.add_alarm(sandbox)
+        for cluster in ("own", "shared") if self.requests.has_instances else ():
+            sandbox.ecs.add_instances(cluster, 2)
+        for image in PUSHED if self.requests.pins else ():
+            self.watch.push(image)
+        self.foreign_revision = self._register("web", "by-hand")
+        sandbox.ecs.set_image("example/job:*", "long-running")
+        job = {"taskDefinition": self._register("job", "v1"), "networkConfiguration": NETWORK}
+        self.ecs.run_task(cluster="shared", launchType="FARGATE", startedBy="operator", **job)
+        sandbox.ecs.set_image("*:crash", "crash", log_lines=[f"TOKEN={SECRET}"])
 
     def _add_neighbours(self):
         """A listener with a rule of the operator's, and a capacity provider of the operator's."""
@@ -133,46 +136,6 @@ class History:
         providers.add_groups(self.sandbox, "own")
         self.sandbox.ecs.add_auto_scaling_group("by-hand", cluster="own")
         self.ecs.create_capacity_provider(**provider("by-hand"))
-
-    def _misbehave(self):
-        sandbox, random = self.sandbox, self.random
-        sandbox.ecs.stale_reads(self.staleness, probability=0.5)
-        for source in ("aws.ecs", "aws.states"):
-            drop, delay = random.choice([0, 0.3, 1]), (0, random.choice([1, 40]))
-            sandbox.deliveries.events(source, drop=drop, duplicate=0.2, delay=delay)
-        if self.bakes:
-            sandbox.deliveries.events("aws.cloudwatch", drop=self.bakes.choice([0, 1]), duplicate=0.2, delay=(0, 40))
-        sandbox.deliveries.messages(duplicate=0.2, delay=(0, random.choice([0.01, 30])))
-        removers = [sandbox.intercept(before=self._before_call, after=self._after_call)]
-        sandbox.intercept(before=self.watch.check_target)
-
-        def stop():
-            removers[0]()
-            sandbox.ecs.stale_reads(0)
-            sandbox.lambdas.stop_failing()
-
-        return stop
-
-    def _upset_lambda(self):
-        self._tell(upset_lambda(self.sandbox, self.faults))
-
-    def _before_call(self, call):
-        if call.caller != "client" and self.faults.random() < self.fault_rate:
-            match self.faults.choice(["throttle", "error", "slow", "kill"]):
-                case "throttle":
-                    raise AwsFault("SlowDown" if call.service == "s3" else "ThrottlingException", "Rate exceeded")
-                case "error":
-                    raise AwsFault("ServerException" if call.service == "ecs" else "InternalError", "Oops", 500)
-                case "slow":
-                    self.sandbox.sleep(self.faults.uniform(0.1, 8))
-                case "kill":
-                    raise Kill
-
-    def _after_call(self, call):
-        # Writes to what a stack owns are few and the least forgiving, so they get more than their share.
-        share = 5 if call.service in ("ecs", routes.API, *kinds.APIS) else 1
-        if is_write(call) and self.faults.random() < self.fault_rate * share:
-            raise self.faults.choice([LostReply, Kill])
 
     def _send(self, request):
         self.sandbox.advance(0.01)
@@ -186,90 +149,120 @@ class History:
             self.sandbox.start(request, "teardown" if request.get("action") == "teardown" else "deploy")
         else:
             self.sandbox.send(request)
+        return identity
 
     def _tell(self, what):
         self.story.append((round(self.sandbox.now % 100_000, 1), what))
 
-    def _tag(self):
-        return self.random.choice(BAD_TAGS) if self.random.random() < 0.2 else f"v{self.random.randint(1, 4)}"
-
     def deploy(self, name):
-        random = self.random
-        container = {"environment": [{"name": "TOKEN", "value": SECRET}], "logConfiguration": _LOGS}
-        container["healthCheck"] = {"command": ["CMD", "true"]}
-        names = random.choice([SERVICES, SERVICES, SERVICES[:1], SERVICES[1:]])
-        services = [service(each, desiredCount=random.randint(1, 2)) for each in names]
-        for entry in services:
-            entry |= {"deploymentConfiguration": BREAKER} if random.random() < 0.5 else {}
-        if len(services) == 2 and random.random() < 0.5:
-            services[0]["dependsOn"] = ["api"]
-        options = {"timeoutSeconds": 1200} | {
-            key: value for key, (value, odds) in _OPTIONS.items() if random.random() < odds
-        }
-        request = stack(name, options=options, services=services)
-        request["taskDefinitions"] = [definition(each, self._tag(), container) for each in names]
-        if random.random() < 0.3:
-            request["taskDefinitions"].append(definition("migrate", self._tag().replace("unhealthy", "v1")))
-            request["tasks"] = [task()]
-        if self.kinds.random() < self.kinds_rate:
-            groups = [f"/logs/{name}", *self.kinds.choice([[], [], [], ["/logs/common"], ["/logs/common"]])]
-            groups += ["/logs/by-hand"] * (self.kinds.random() < (0.5 if "adopt" in options else 0.05))
-            request = kinds.with_kinds(self.kinds, request, groups, (kinds.NEW_YEAR, "rate(5 minutes)"))
-        if self.routes:
-            request = self._with_routes_and_providers(request)
-        if self.bakes and self.bakes.random() < 0.8:
-            smoke = self.bakes.choice([None, None, "v1", "v1", "v2", "crash"])
-            request = bakes.with_bake(request, self.bakes.choice([30, 120, 400]), smoke)
-        self._send(request | ({} if name == "own" else {"cluster": CLUSTERS[name]}))
+        self._deployed.add(name)
+        self._send(self.requests.deploy(name))
 
     def _end_a_bake(self, name):
-        if self.bakes.random() < 0.4:
+        if self.random.random() < 0.4:
             self._send({"action": "continue", "stack": name})
         else:
             self._tell("the alarm fires")
-            bakes.fire(self.sandbox, self.bakes.choice([2, 2, 60]))
-
-    def _with_routes_and_providers(self, request):
-        """Now and then it asks for a replacement, or without `adopt` for what is the operator's."""
-        random = self.routes
-        for entry in request["services"]:
-            if (strategy := random.choice(["ROLLING"] * 4 + list(routes.STRATEGIES))) != "ROLLING":
-                settings = {"strategy": strategy} | routes.STRATEGIES[strategy]
-                entry["deploymentConfiguration"] = entry.get("deploymentConfiguration", {}) | settings
-        request = routes.with_routes(random, request, odds=0.85)
-        covets = "adopt" not in request["options"] and random.random() < 0.08
-        request["options"] |= {"allowReplace": True} if random.random() < 0.3 else {}
-        for group in (each["route"]["targetGroup"] for each in request["services"] if "route" in each):
-            group |= (
-                {"protocolVersion": "HTTP2"} if "allowReplace" in request["options"] and random.random() < 0.3 else {}
-            )
-            group |= {"name": "by-hand"} if covets and random.random() < 0.5 else {}
-        if request["stack"] == "own":
-            request = providers.with_providers(random, request)
-            request["capacityProviders"] += [provider("by-hand", targetCapacity=50)] * covets
-        return request
+            bakes.fire(self.sandbox, self.random.choice([2, 2, 60]))
 
     def deploy_again(self, name):
         earlier = [each for each in self.watch.requests.values() if each["stack"] == name and "services" in each]
         self._send(earlier[-1]) if earlier else self.deploy(name)
 
     def deploy_images(self, name):
-        family = self.random.choice(SERVICES)
-        self._send({"stack": name, "images": {f"{family}/app": f"example/{family}:{self._tag()}"}})
+        self._send(self._images(name))
+
+    def roll_back(self, name):
+        self._send(self._rollback(name))
 
     def operate(self, name):
-        action = self.random.choice(
-            ["rollback", "rollback", "cancel", "cancel", "freeze", "unfreeze", "unfreeze", "disown"]
-        )
-        only = {"only": [self.random.choice(SERVICES)]} if action == "rollback" and self.random.random() < 0.3 else {}
-        self._send({"action": action, "stack": name, "options": only})
+        self._send({"action": self.random.choice(["cancel", "cancel", "freeze", "unfreeze", "disown"]), "stack": name})
+
+    def deploy_in_a_freeze(self, name):
+        self._await(self._send({"action": "freeze", "stack": name}))
+        request = self.requests.deploy(name) | {"reason": "The fix"}
+        self._send(_with_options(request, overrideFreeze=True) if self.random.random() < 0.7 else request)
+        self.sandbox.advance(self.random.choice([0, 30, 150]))
+        self._send({"action": "unfreeze", "stack": name})
+
+    def restart(self, name):
+        self._send(self._restart(name))
+
+    def scale(self, name):
+        self._send(self._scale(name))
+
+    def run_jobs(self, name):
+        whole = {"like": self.random.choice(SERVICES), "command": ["repair"]}
+        task = self.random.choice(["report"] * 4 * self.requests.has_tasks + ["migrate", whole, whole])
+        for _ in range(self.random.choice([1, 1, 2])):
+            self._send({"action": "run", "stack": name, "task": task})
+            self.sandbox.advance(self.random.choice([0, 5, 40]))
+
+    def review(self, name):
+        """Make a dry run, and send the request with its plan. Something may come between."""
+        others = [self._images, self._rollback, self._restart, self._scale, self._teardown]
+        request = self.random.choice([self.requests.deploy] * 5 + others)(name)
+        plan = self._await(self._send(_with_options(request, dryRun=True)))
+        if self.random.random() < 0.3:
+            self.random.choice([self.deploy_images, self.meddle])(name)
+        if plan and plan.plan_id:
+            self._send(_with_options(request, plan=plan.plan_id))
 
     def tear_down(self, name):
-        self._send({"action": "teardown", "stack": name, "options": {"timeoutSeconds": 1200}})
+        self._send(self._teardown(name))
+
+    def use_a_tool(self, name):
+        """It deploys, and may later destroy."""
+        tool = self.random.choice([self.tools.cloudformation, self.tools.terraform])
+        request = self.requests.deploy(name)
+        request["options"]["timeoutSeconds"] = 900  # With a rollback and a bake it must fit CloudFormation's hour.
+        for each in [request, None][: self.random.randint(1, 2)]:
+            self._tell(f"{tool.__name__}: {each or 'destroy'}")
+            tool(name, each)
+            self.sandbox.advance(self.random.choice([30, 300]))
+
+    def _images(self, name):
+        family = self.random.choice(SERVICES)
+        return {"stack": name, "images": {f"{family}/app": f"example/{family}:{self.requests.tag()}"}}
+
+    def _rollback(self, name):
+        succeeded = (each for each in self.watch.results.values() if (each.stack, each.outcome) == (name, "SUCCEEDED"))
+        releases = [each.run_id for each in succeeded if "services" in self.watch.requests.get(each.request_id, {})]
+        options = self._maybe(0.3, only=[self.random.choice(SERVICES)]) | self._maybe(0.1, freeze=True)
+        options |= self._maybe(0.4, to=self.random.choice(releases)) if releases else {}
+        return {"action": "rollback", "stack": name, "options": options}
+
+    def _restart(self, name):
+        options = {"timeoutSeconds": 1200} | self._maybe(0.5, only=[self.random.choice(SERVICES)])
+        return {"action": "restart", "stack": name, "options": options}
+
+    def _scale(self, name):
+        """The count becomes a scaled service's minimum, whose value must show that no deploy set it."""
+        count = self.random.choice(kinds.TUNED["MinCapacity"] if self.requests.kinds_rate else (1, 3, 4))
+        counts = {self.random.choice(SERVICES): count}
+        return {"action": "scale", "stack": name, "counts": counts, "options": {"timeoutSeconds": 600}}
+
+    def _teardown(self, name):
+        options = {"timeoutSeconds": 1200} | self._maybe(0.15, skipTasks=True)
+        options |= self._maybe(0.3, evict=[self.random.choice(["web", "a*"])])
+        options |= self._maybe(0.7 * self.requests.has_instances, releaseInstances=True)
+        return {"action": "teardown", "stack": name, "options": options}
+
+    def _maybe(self, odds, **options):
+        return options if self.random.random() < odds else {}
+
+    def _await(self, identity):
+        """Return the request's result, if that comes within five minutes."""
+
+        def result():
+            return next((each for each in self.watch.results.values() if each.request_id == identity), None)
+
+        self.sandbox.until(result, 300)
+        return result()
 
     def repeat(self, _):
-        if self.watch.requests:
-            request = self.random.choice(list(self.watch.requests.values()))
+        if self.watch.sent:
+            request = self.watch.requests[self.random.choice(list(self.watch.sent))]
             self._tell(f"repeat {request['requestId']}")
             self.sandbox.send(request)
 
@@ -277,7 +270,7 @@ class History:
         if self.random.random() < 0.5:
             self.random.choice([self.deploy, self.deploy, self.tear_down])(name)
             self.sandbox.advance(self.random.choice([0, 2, 15, 40]))
-        if running := [each["executionArn"] for each in self.sandbox.executions() if each["status"] == "RUNNING"]:
+        if running := self._running():
             self.aborted.append(self.random.choice(running))
             self._tell(f"abort {self.aborted[-1]}")
             self.sandbox.abort(self.aborted[-1])
@@ -320,11 +313,11 @@ class History:
                 )
 
     def _tune(self, name):
-        cluster, target, tuning = CLUSTERS[name], self.kinds.choice(SERVICES), self.kinds.choice(kinds.TUNINGS)
+        cluster, target, tuning = CLUSTERS[name], self.random.choice(SERVICES), self.random.choice(kinds.TUNINGS)
         # Scaling of the operator's own refuses every later request that has any, so it is rare.
-        if self.sandbox.scaling.target(cluster, target) or self.kinds.random() < 0.1:
+        if self.sandbox.scaling.target(cluster, target) or self.random.random() < 0.1:
             self._tell(f"operator: {tuning} {cluster}/{target}")
-            kinds.tune(self.sandbox, cluster, target, tuning, self.kinds.choice(kinds.TUNED["MinCapacity"]))
+            kinds.tune(self.sandbox, cluster, target, tuning, self.random.choice(kinds.TUNED["MinCapacity"]))
 
     def _register(self, family, tag):
         return self.ecs.register_task_definition(**definition(family, tag))["taskDefinition"]["taskDefinitionArn"]
@@ -336,7 +329,7 @@ class History:
         assert has_ended, "an execution never ends"
         self.watch.raise_first()
 
-    def _clean_up(self):
+    def _clean_up(self, stacks):
         self._settle()
         self.sandbox.advance(400)
         for each in self.sandbox.ecs.services():
@@ -345,22 +338,31 @@ class History:
                     self.ecs.delete_service(cluster=each["clusterArn"], service=each["serviceName"], force=True)
         for name in (head.stack for head in self.sandbox.store.stacks.all() if head.frozen):
             self.sandbox.act("unfreeze", name)
-        results = [self.sandbox.teardown(name) for name in CLUSTERS]
+        results = [self._tear_down_for_good(name) for name in stacks]
         # A revision that another stack relied on goes with a second teardown.
         results += [self.sandbox.teardown(each.stack) for each in results if "RevisionKept" in codes(each.warnings)]
         assert all(each.outcome == "SUCCEEDED" for each in results), [each.problems for each in results]
         self._settle()
 
+    def _tear_down_for_good(self, name):
+        """Do what the remedies say about protection and a teardown task that fails."""
 
-_LOGS = {
-    "logDriver": "awslogs",
-    "options": {"awslogs-group": "/ecs/app", "awslogs-region": "us-east-1", "awslogs-stream-prefix": "ecs"},
-}
-_OPTIONS = {
-    "prune": (True, 0.3),
-    "force": (True, 0.1),
-    "adopt": (True, 0.15),
-    "onFailure": ("leave", 0.15),
-    "keepRevisions": (1, 0.3),
-    "expiresAfterSeconds": (200, 0.1),
-}
+        def play(request):
+            identity = f"last-{len(self.watch.requests)}"
+            self.watch.requests[identity] = request
+            return self.sandbox.deploy(request | {"requestId": identity})
+
+        options = {"releaseInstances": True} if self.requests.has_instances else {}
+        teardown = {"action": "teardown", "stack": name, "options": options}
+        result = play(teardown)
+        if codes(result.problems) == ["StackProtected"]:
+            cluster = {} if name == "own" else {"cluster": CLUSTERS[name]}
+            play(stack(name, options={"protect": False}, services=[]) | cluster)
+            result = play(teardown)
+        if result.problems and all(each.resource.startswith("task/") for each in result.problems):
+            result = play(_with_options(teardown, skipTasks=True))
+        return result
+
+
+def _with_options(request, **options):
+    return request | {"options": request.get("options", {}) | options}

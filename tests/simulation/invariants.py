@@ -2,17 +2,23 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
+from fnmatch import fnmatchcase
 
 from ebbtide.model.result import Result
 from tests.simulation import bake_invariants, providers, routes
+from tests.simulation.guard_invariants import GuardWatch
 from tests.simulation.kind_invariants import KindWatch
 from tests.simulation.kinds import APIS
+from tests.simulation.on_call_invariants import OnCallWatch
 from tests.simulation.route_invariants import RouteWatch
+from tests.simulation.task_invariants import TaskWatch, one_off_tasks, stack_of
 from tests.stacks import LISTENER
 
 SECRET = "s3cr3t-environment-value"
 BAD_TAGS = ("missing", "crash", "oom", "unhealthy")
+OWNED_APIS = ("ecs", "scheduler", routes.API, *APIS)
+_WITHOUT_LOCK = ("run", "scale")
 _READS = ("Describe", "List", "Get", "Query", "Head")
 
 
@@ -24,6 +30,12 @@ class Violation(AssertionError):
 
 def is_write(call):
     return call.caller != "client" and not call.operation.startswith(_READS)
+
+
+def runs_in(sandbox):
+    """The custom resource's executions are no runs."""
+    machines = sandbox.machine("deploy"), sandbox.machine("teardown")
+    return [each for each in sandbox.executions() if each["stateMachineArn"] in machines]
 
 
 def owner_of(resource):
@@ -40,17 +52,23 @@ class Watch:
         self.violations = []
         self._run_of_activity, self._records = {}, {}
         self._writers = defaultdict(list)
-        self._known_tasks, self._migrations = set(), Counter()
-        self._results = {}
+        self.results, self._pushes = {}, defaultdict(list)
         self._bake_steps = defaultdict(list)
         self._before_operator = defaultdict(list)
         self._kinds = KindWatch(sandbox, self.requests, self._require)
         self._routes = RouteWatch(sandbox, self.requests, self._require, BAD_TAGS)
+        self._tasks = TaskWatch(sandbox, self.requests, self._require)
+        self._guards = GuardWatch(sandbox, self.requests, self.sent, self._require)
+        self._on_call = OnCallWatch(sandbox, self._require, staleness)
         sandbox.intercept(before=self._before, after=self._after)
 
     def note_operator(self, cluster, name):
         """No tool can know of a change that is made after its last look."""
         self._before_operator[cluster, name].append((self.sandbox.now, self._serving(cluster, name)))
+
+    def push(self, image):
+        """Push new bytes under a tag in ECR."""
+        self._pushes[image].append((self.sandbox.now, self.sandbox.registry.push(image)))
 
     def raise_first(self):
         self._routes.check_outages()
@@ -61,12 +79,12 @@ class Watch:
         """Once every execution has ended and the sweep has had its turn."""
         sandbox = self.sandbox
         announced = defaultdict(list)
-        for detail in sandbox.published("Run Finished"):
+        for detail in sandbox.published("Run Finished") + sandbox.published("Job Finished"):
             announced[detail["runId"]].append(detail)
-        for execution in sandbox.executions():
+        for execution in runs_in(sandbox):
             record = sandbox.store.runs.of_execution(execution["executionArn"])
             copies = announced[record.result_id] if record else []
-            is_one = record and record.result_id in self._results and copies and all(c == copies[0] for c in copies)
+            is_one = record and record.result_id in self.results and copies and all(c == copies[0] for c in copies)
             self._require(is_one, "one result", f"{execution['name']} has {len(copies)} announced")
             if "requestUri" in execution["input"]:
                 self._require_no_secret(sandbox.history(execution["executionArn"]), "an execution's history")
@@ -75,6 +93,7 @@ class Watch:
         self._require_no_secret([event for event in sandbox.events if event["source"] == "ebbtide"], "an event")
         self._require_no_secret(sandbox.logs, "a log")
         crashes = {(each.function, each.error) for each in sandbox.invocations if each.error}
+        crashes -= {("OnTerraform", "EbbtideError")}  # That is how an apply fails.
         unexpected = [each for each in crashes if not re.search("Pause|Timedout|Kill", str(each[1]))]
         self._require(not unexpected, "no step crashes by itself", unexpected)
         self.raise_first()
@@ -84,8 +103,8 @@ class Watch:
         left = [each["serviceArn"] for each in ecs.services() if owner_of(each) and each["status"] == "ACTIVE"]
         left += [each["taskDefinitionArn"] for each in ecs.task_definitions() if owner_of(each)]
         left += [name for name in ecs.active_clusters() if owner_of(self._cluster(name))]
-        left += [task["taskArn"] for task in self._one_off_tasks() if task["lastStatus"] != "STOPPED"]
-        left += self._kinds.owned() + self._routes.owned()
+        left += [task["taskArn"] for task in one_off_tasks(self.sandbox) if task["lastStatus"] != "STOPPED"]
+        left += self._kinds.owned() + self._routes.owned() + list(self._tasks.schedules())
         left += [name for name, each in providers.existing(self.sandbox).items() if owner_of(each)]
         scopes = [*clusters, LISTENER, "region:logs", "region:target-groups", "region:capacity-providers"]
         left += [f"claim {name}" for scope in scopes for name in self.sandbox.store.claims.in_cluster(scope)]
@@ -98,6 +117,8 @@ class Watch:
             "runs/(.+)/journal.json", call.params.get("Key", "") if call.service == "s3" else ""
         ):
             self._run_of_activity[activity] = journal[1]
+        if call.operation in ("UpdateService", "DeleteService", "RegisterScalableTarget"):
+            self._on_call.note_counts()
 
     def _after(self, call):
         self._kinds.note_call(call)
@@ -111,23 +132,33 @@ class Watch:
             self._require_no_secret(call.params["Body"].decode(), key)
         if key.endswith("/result.json"):
             self._check_result(Result.model_validate_json(call.params["Body"]))
-        if key.startswith("stacks/") or (call.service in ("ecs", routes.API, *APIS) and is_write(call)):
-            run = self._current_run()
-            self._kinds.note_run(run)
-            self._routes.note_run(run)
-            self._routes.note_call(call, run)
-            writers = self._writers[run.stack]
-            self._require(run.run_id not in writers[:-1], "one writer", f"{run.run_id} wrote after {writers[-1:]}")
-            writers += [] if run.run_id in writers else [run.run_id]
+        if key.startswith("stacks/") or (call.service in OWNED_APIS and is_write(call)):
+            self._note_write(call, self._current_run())
+        if call.operation == "DescribeServices" and call.caller.startswith("ScaleServices"):
+            self._on_call.note_counts()
         if call.operation in ("CreateService", "UpdateService"):
             self._written[self._current_run().run_id].add(call.params.get("service") or call.params["serviceName"])
         if call.operation == "RunTask":
-            self._count_migrations(self._current_run())
+            self._tasks.check_start(self._current_run())
         if bake_invariants.is_step(call):
             self._bake_steps[self._current_run().run_id].append(call.time)
 
+    def _note_write(self, call, run):
+        if run.action in _WITHOUT_LOCK and call.service != "s3":
+            return
+        for part in (self._kinds, self._routes, self._tasks):
+            part.note_run(run)
+        self._routes.note_call(call, run)
+        writers = self._writers[run.stack]
+        is_in_turn = run.run_id not in writers[:-1] and run.action not in _WITHOUT_LOCK
+        self._require(is_in_turn, "one writer", f"{run.run_id} wrote after {writers[-1:]}")
+        writers += [] if run.run_id in writers else [run.run_id]
+
     def check_target(self, call):
         """For a `before` hook that runs after any injected delay."""
+        is_state = call.service == "s3" and call.params.get("Key", "").startswith("stacks/")
+        if is_write(call) and (call.service in OWNED_APIS or (is_state and call.operation == "PutObject")):
+            self._guards.check_write(call, self._current_run())
         if call.service in APIS and is_write(call):
             self._kinds.check_write(call, self._current_run())
         if call.service == routes.API and is_write(call):
@@ -138,7 +169,9 @@ class Watch:
             return
         run = self._current_run()
         options = self.requests.get(run.request_id, {}).get("options", {})
-        is_taken = owner_of(target) is None and (options.get("adopt") or options.get("evict"))
+        is_evicted = any(fnmatchcase(target.get("serviceName", ""), each) for each in options.get("evict", []))
+        is_evicted = is_evicted and owner_of(self._cluster(target["clusterArn"])) == run.stack
+        is_taken = owner_of(target) is None and (options.get("adopt") or is_evicted)
         is_create = call.operation.startswith(("Create", "Register", "Run"))
         detail = f"{call.operation} {call.params} by {run.stack}, on a resource of {owner_of(target)}"
         is_disowning = call.operation == "UntagResource" and owner_of(target) is None
@@ -158,7 +191,7 @@ class Watch:
             return providers.existing(self.sandbox).get(name.rpartition("/")[2])
         if "task" in params:
             task = next(each for each in self.sandbox.ecs.tasks() if each["taskArn"] == params["task"])
-            return {"tags": [{"key": "ebbtide:stack", "value": task["startedBy"].rpartition("/")[2]}]}
+            return {"tags": [{"key": "ebbtide:stack", "value": stack_of(task)}]}
         kind, *names = arn.split(":", 5)[-1].split("/")
         if "service" in params or kind.startswith("service"):
             service = self.sandbox.ecs.service(*(names[:2] or (params["cluster"], params["service"])))
@@ -171,9 +204,12 @@ class Watch:
         return None
 
     def _check_result(self, result):
-        self._require(result.run_id not in self._results, "one result", f"{result.run_id} was stored twice")
-        self._results[result.run_id] = result
+        self._require(result.run_id not in self.results, "one result", f"{result.run_id} was stored twice")
+        self.results[result.run_id] = result
         request = self.requests.get(result.request_id, {})
+        self._guards.check_result(result, request)
+        if request.get("options", {}).get("dryRun"):
+            return
         self._routes.note_result(result)
         if result.outcome == "ROLLED_BACK":
             self._check_rolled_back(result)
@@ -182,6 +218,7 @@ class Watch:
         self._check_order(result, request)
         self._check_kinds(result)
         self._check_bake(result, request)
+        self._tasks.check_green(result, request)
         if result.action == "teardown":
             left = [each["serviceArn"] for each in self.sandbox.ecs.services() if owner_of(each) == result.stack]
             left += [
@@ -194,9 +231,22 @@ class Watch:
             ]
             self._require(not left, "a green teardown leaves nothing", f"{result.run_id}: {left}")
         elif result.action in ("deploy", "rollback"):
-            cluster = self.sandbox.store.documents.journal(result.run_id).cluster
             for name, image in self._promised(result, request).items():
-                self._check_serving(result, cluster, name, image)
+                self._check_serving(result, name, self._pinned(result, request, image))
+        elif result.action == "restart":
+            self._check_restarted(result, request)
+        elif result.action == "scale":
+            self._on_call.check_scaled(result, self._cluster_of(result), request["counts"])
+
+    def _check_restarted(self, result, request):
+        cluster, images = self._cluster_of(result), self._promised(result, request)
+        for name in request.get("options", {}).get("only", images):
+            self._check_serving(result, name, [images[name]])
+            if len(self._moments(result, cluster, name)) == 1:
+                self._on_call.check_restarted(result, cluster, name)
+
+    def _cluster_of(self, result):
+        return self.sandbox.store.documents.journal(result.run_id).cluster
 
     def _check_bake(self, result, request):
         if seconds := request.get("options", {}).get("bakeSeconds"):
@@ -222,7 +272,7 @@ class Watch:
 
     def _check_order(self, result, request):
         """`sent` holds when each request was first sent."""
-        if result.action in ("cancel", "continue", "freeze", "unfreeze") or result.request_id not in self.sent:
+        if result.action not in ("deploy", "rollback", "teardown", "disown") or result.request_id not in self.sent:
             return
         sent_at = self.sent[result.request_id]
         self._require(sent_at >= self._newest_applied[result.stack], "no older request wins", result.run_id)
@@ -231,7 +281,7 @@ class Watch:
 
     def _check_rolled_back(self, result):
         """Each service that the run wrote to is gone again, or serves an image that works."""
-        cluster = self.sandbox.store.documents.journal(result.run_id).cluster
+        cluster = self._cluster_of(result)
         for name in self._written[result.run_id]:
             service, moments = self.sandbox.ecs.service(cluster, name), self._moments(result, cluster, name)
             works = any(serving and not serving[1].endswith(BAD_TAGS) for serving in moments)
@@ -250,12 +300,25 @@ class Watch:
         }
         promised |= {each["serviceName"]: images[each["taskDefinition"]] for each in request.get("services", [])}
         asked = {key.partition("/")[0]: image for key, image in request.get("images", {}).items()}
+        options = request.get("options", {})
+        if release := self.results.get(options.get("to")):
+            named = options.get("only") or [
+                each["serviceName"] for each in self.requests[release.request_id]["services"]
+            ]
+            asked = {each.service: each.images["app"] for each in release.serving if each.service in named}
         return promised | {name: image for name, image in asked.items() if name in promised}
 
-    def _check_serving(self, result, cluster, name, image):
-        moments = self._moments(result, cluster, name)
-        is_true = (result.stack, image) in moments and not image.endswith(BAD_TAGS)
-        self._require(is_true, "green means serving", f"{result.run_id} promised {name}={image}, ECS has {moments}")
+    def _pinned(self, result, request, image):
+        """Return what the image may stand for: with `pinImages`, each digest that its tag has had during the run."""
+        if not request.get("options", {}).get("pinImages") or image not in self._pushes:
+            return [image]
+        earlier = sum(at < result.started_at.timestamp() for at, _ in self._pushes[image])
+        return [digest for _, digest in self._pushes[image][max(earlier - 1, 0) :]]
+
+    def _check_serving(self, result, name, images):
+        moments = self._moments(result, self._cluster_of(result), name)
+        is_true = any((result.stack, image) in moments and not image.endswith(BAD_TAGS) for image in images)
+        self._require(is_true, "green means serving", f"{result.run_id} promised {name}={images}, ECS has {moments}")
 
     def _serving(self, cluster, name):
         service = self.sandbox.ecs.service(cluster, name)
@@ -265,20 +328,6 @@ class Watch:
             return None
         described = self.sandbox.ecs.peek("DescribeTaskDefinition", {"taskDefinition": service["taskDefinition"]})
         return owner_of(service), described["taskDefinition"]["containerDefinitions"][0]["image"]
-
-    def _count_migrations(self, run):
-        tasks = self._one_off_tasks()
-        for task in (task for task in tasks if task["taskArn"] not in self._known_tasks):
-            self._known_tasks.add(task["taskArn"])
-            self._migrations[run.run_id, task["group"]] += 1
-            self._require(self._migrations[run.run_id, task["group"]] == 1, "a migration runs once", run.run_id)
-        at_work = [
-            task for task in tasks if task["startedBy"].endswith(f"/{run.stack}") and task["desiredStatus"] != "STOPPED"
-        ]
-        self._require(len(at_work) <= 1, "a migration runs alone", run.run_id)
-
-    def _one_off_tasks(self):
-        return [task for task in self.sandbox.ecs.tasks() if task.get("startedBy", "").startswith("ebbtide/")]
 
     def _cluster(self, name):
         found = self.sandbox.ecs.peek("DescribeClusters", {"clusters": [name], "include": ["TAGS"]})["clusters"]

@@ -98,6 +98,9 @@ class KindWatch:
         self._require(params.get("PolicyName") != OPERATORS_POLICY or not is_there, "nothing foreign", detail)
         if call.operation != "RegisterScalableTarget":
             return
+        if run.action == "scale":  # It is an operator's change.
+            self._tuned_at[target["ResourceId"]] = self._sandbox.now
+            return
         for field, name in _BOUNDS.items():
             is_reset = seen[field] in TUNED[field] and params.get(field, seen[field]) != seen[field]
             has_changed = run.action == "deploy" and len({each.get(name) for each in self._in_force[key]}) > 1

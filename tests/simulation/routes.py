@@ -8,7 +8,7 @@ from collections import defaultdict
 from ebbtide_sandbox._balancers import groups, rule_parts, tags
 from ebbtide_sandbox._balancers import held as balancers
 from tests.simulation.kinds import draw_tags, some, tag_fields
-from tests.stacks import LISTENER, role, route
+from tests.stacks import ACCOUNT, LISTENER, role, route, target_group
 
 API = "elbv2"
 STRATEGIES = {
@@ -31,6 +31,15 @@ def host_of(name, stack="shop"):
 
 def swaps(entry):
     return entry.get("deploymentConfiguration", {}).get("strategy", "ROLLING") != "ROLLING"
+
+
+def traffic_shifting(name):
+    """Return what blue/green needs of a load balancer that is not the stack's."""
+    return {
+        "alternateTargetGroupArn": target_group(f"{name}-green"),
+        "productionListenerRule": f"arn:aws:elasticloadbalancing:us-east-1:{ACCOUNT}:listener-rule/app/shop/1/2/{name}",
+        "roleArn": role("traffic"),
+    }
 
 
 def with_route(random, entry, stack="shop"):
