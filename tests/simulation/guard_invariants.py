@@ -20,7 +20,7 @@ class GuardWatch:
         name = (call.params.get("service") or call.params.get("serviceName", "")).rpartition("/")[2]
         detail = f"{call.operation} {name or call.params.get('Key', '')} in {run.request_id}"
         self._require(not options.get("dryRun"), "a dry run writes nothing", detail)
-        if call.operation in _SERVICE_WRITES and options.get("plan") in self._plans:
+        if call.operation in _SERVICE_WRITES and "plan" in options:
             self._require(name in self._plans[options["plan"]], "a reviewed plan is the one that runs", detail)
         if call.operation == "DeleteService":
             service = self._sandbox.ecs.service(call.params["cluster"], name) or {}

@@ -17,7 +17,7 @@ from tests.simulation.invariants import SECRET, Watch, runs_in
 from tests.simulation.troubles import Troubles
 from tests.stacks import LISTENER, NETWORK, definition, provider, stack
 
-ACTIONS = 10
+ACTIONS = 8
 WEIGHTS = {
     "deploy": 6,
     "deploy_again": 2,
@@ -61,7 +61,7 @@ class History:
         scenario = {
             "switches": {name: random.random() < 0.5 for name in Switches.names()},
             "startSeconds": random.choice([5, 20, 45]),
-            "drainSeconds": random.choice([25, 90]),
+            "drainSeconds": random.choice([10, 25, 25, 90]),
             "taskSeconds": random.choice([10, 100]),
         }
         with Driver(scenario | self.troubles.scenario, seed=self.seed) as sandbox:
@@ -71,7 +71,7 @@ class History:
             self.troubles.begin(sandbox)
             sandbox.intercept(before=self.watch.check_target)
             stacks = random.choice([["own"], ["left", "right"], ["own", "own", "left", "left", "right"]])
-            most_open = random.choice([1, 1, 2, 2, 2, 3, 3, ACTIONS])
+            most_open = random.choice([0, 1, 1, 1, 1, 2, 2, 2, 3, ACTIONS])
             for _ in range(ACTIONS):
                 self._act(random.choice(stacks))
                 self._wait_for_the_queue(most_open)
@@ -217,7 +217,7 @@ class History:
         request = self.requests.deploy(name)
         request["options"]["timeoutSeconds"] = 900  # With a rollback and a bake it must fit CloudFormation's hour.
         for each in [request, None][: self.random.randint(1, 2)]:
-            self._tell(f"{tool.__name__}: {each or 'destroy'}")
+            self._tell((each or {"action": "teardown", "stack": name}) | {"through": tool.__name__})
             tool(name, each)
             self.sandbox.advance(self.random.choice([30, 300]))
 

@@ -13,7 +13,7 @@ _FUNCTIONS = ("OnCustomResource", "AnswerCustomResource", "OnTerraform")
 class Tools:
     def __init__(self, sandbox, requests):
         self._sandbox, self._requests = sandbox, requests
-        self._resources, self._last_call = {}, {}
+        self._resources, self._last_call, self._by_reason = {}, {}, {}
         sandbox.intercept(before=self._note_request)
 
     def cloudformation(self, stack, request):
@@ -27,7 +27,7 @@ class Tools:
         else:
             return
         kind = "Create" if not last else "Update" if request else "Delete"
-        sent = self._resources[stack].send(kind, request)
+        sent = self._resources[stack].send(kind, self._marked(request))
         self._last_call[stack] = sent if request else None
 
     def terraform(self, stack, request):
@@ -35,12 +35,19 @@ class Tools:
 
         def invoke():
             with suppress(ClientError):
-                module.apply(request) if request else module.destroy()
+                module.apply(self._marked(request)) if request else module.destroy()
 
         self._sandbox.call_later(0, invoke)
 
     def _note_request(self, call):
-        """The function chooses the request's id, and stores the request under it."""
+        """The function chooses the request's id, and stores the normalised request under it."""
         if call.caller in _FUNCTIONS and call.operation == "PutObject" and call.params["Key"].startswith("requests/"):
             identity = call.params["Key"].removeprefix("requests/").removesuffix(".json")
-            self._requests.setdefault(identity, json.loads(call.params["Body"]))
+            stored = json.loads(call.params["Body"])
+            self._requests.setdefault(identity, self._by_reason.get(stored.get("reason"), stored))
+
+    def _marked(self, request):
+        if not request:
+            return None
+        reason = f"Change {len(self._by_reason)}"
+        return self._by_reason.setdefault(reason, request | {"reason": reason})
