@@ -13,7 +13,7 @@ from ebbtide.lifecycle import reviewed_plans
 from ebbtide.lifecycle.deadlines import plan_bake_seconds
 from ebbtide.model._codes import Code
 from ebbtide.model._ecs import Service
-from ebbtide.model.errors import Pause, Rejected
+from ebbtide.model.errors import Failed, Pause, Rejected
 from ebbtide.model.journal import Rollout
 from ebbtide.model.result import Change, FieldChange, Outcome, Problem
 from ebbtide.resources import absence, change_list
@@ -74,6 +74,15 @@ def plan_scale(run: Run) -> None:
             rollout.earlier_failures = current_failures(run.cluster, services[rollout.name], run.now)
         run.journal.may_undo = False
         run.set_deadline(since=run.now)
+
+
+def check_still_own(run: Run) -> None:
+    """A scale holds no lock, so a service may have left the stack before a repeated step comes to write to it."""
+    if unwritten := [each.name for each in run.journal.rollouts if each.phase == "waiting"]:
+        try:
+            _own_services(run, unwritten)
+        except Rejected as refusal:  # Another count may have been set already.
+            raise Failed(*refusal.problems) from None
 
 
 def _check_is_newest(run: Run) -> None:

@@ -26,7 +26,8 @@ def own_scaling(run: Run, name: str) -> Found | None:
 
 
 def bounds_for(count: int, found: Found) -> dict[str, int]:
-    return {"minCapacity": count, "maxCapacity": max(count, found.settings["maxCapacity"])}
+    """A maximum that is high enough is left out, since a deploy may be changing it."""
+    return {"minCapacity": count} | ({"maxCapacity": count} if count > found.settings["maxCapacity"] else {})
 
 
 def write_counts(run: Run) -> None:
