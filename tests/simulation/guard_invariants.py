@@ -11,6 +11,7 @@ class GuardWatch:
     def __init__(self, sandbox, requests, sent, require):
         self._sandbox, self._requests, self._sent, self._require = sandbox, requests, sent, require
         self._plans, self._results = {}, defaultdict(list)
+        self._written = defaultdict(set)
         self._protected = {}
         """By protected stack, its services that a green run has vouched for."""
 
@@ -21,7 +22,7 @@ class GuardWatch:
         detail = f"{call.operation} {name or call.params.get('Key', '')} in {run.request_id}"
         self._require(not options.get("dryRun"), "a dry run writes nothing", detail)
         if call.operation in _SERVICE_WRITES and "plan" in options:
-            self._require(name in self._plans[options["plan"]], "a reviewed plan is the one that runs", detail)
+            self._written[run.run_id].add(name)
         if call.operation == "DeleteService":
             service = self._sandbox.ecs.service(call.params["cluster"], name) or {}
             is_protected = (name, service.get("createdAt")) in self._protected.get(run.stack, ())
@@ -38,6 +39,8 @@ class GuardWatch:
             self._protected.pop(result.stack, None)
         if not result.outcome.is_green:
             return
+        if "plan" in options:
+            self._check_plan(result, request)
         if result.action in ("teardown", "disown"):
             self._require(result.stack not in self._protected, "a protected stack loses nothing", result.request_id)
         if options.get("protect") or ("services" in request and result.stack in self._protected):
@@ -48,6 +51,16 @@ class GuardWatch:
             self._protected[result.stack] = self._protected.get(result.stack, set()) | vouched
         if result.action == "deploy" and not options.get("overrideFreeze"):
             self._require(not self._was_frozen(result), "a freeze holds", result.request_id)
+
+    def _check_plan(self, result, request):
+        """A scale writes a count that is already right. A rollback also takes back what a run that it cancels did."""
+        others = (each for each in self._results[result.stack] if each is not result and each.action == "deploy")
+        if result.action == "rollback" and any(each.finished_at >= result.started_at for each in others):
+            return
+        unplanned = (
+            self._written[result.run_id] - self._plans[request["options"]["plan"]] - set(request.get("counts", []))
+        )
+        self._require(not unplanned, "a reviewed plan is the one that runs", f"{result.request_id} wrote {unplanned}")
 
     def _was_frozen(self, deploy):
         """Return whether a freeze had ended before the deploy was sent, and nothing can have lifted it."""

@@ -101,9 +101,10 @@ class Requests:
         choices = [{}]
         if self.has_instances:
             choices.append({"launchType": "EC2"})
-            if stack_name != "own":  # A blocked teardown may leave the stack's own cluster without instances.
+            # A daemon's address has gaps, and a blocked teardown may leave the stack's own cluster without instances.
+            if stack_name != "own" and not self.has_routes:
                 choices.append({"launchType": "EC2", "schedulingStrategy": "DAEMON", "desiredCount": None})
-            elif self.has_routes:
+            if stack_name == "own" and self.has_routes:
                 strategy = [{"capacityProvider": "own-spot", "weight": 1}]
                 choices += [{"launchType": None, "capacityProviderStrategy": strategy}] * 2
         if (stack_name, name) not in self._capacities or self._random.random() < 0.1:
@@ -127,13 +128,9 @@ class Requests:
         random, options = self._random, request["options"]
         request = routes.with_routes(random, request, odds=0.85)
         covets = "adopt" not in options and random.random() < 0.08
-        for entry in request["services"]:
-            if "schedulingStrategy" in entry:  # A daemon stops its old task first, so its address has gaps.
-                entry.pop("route", None)
-            elif "route" in entry:
-                group = entry["route"]["targetGroup"]
-                group |= {"protocolVersion": "HTTP2"} if "allowReplace" in options and random.random() < 0.3 else {}
-                group |= {"name": "by-hand"} if covets and random.random() < 0.5 else {}
+        for group in (each["route"]["targetGroup"] for each in request["services"] if "route" in each):
+            group |= {"protocolVersion": "HTTP2"} if "allowReplace" in options and random.random() < 0.3 else {}
+            group |= {"name": "by-hand"} if covets and random.random() < 0.5 else {}
         if request["stack"] == "own":
             used = ["own-spot" for each in request["services"] if "capacityProviderStrategy" in each]
             request = providers.with_providers(random, request, used)

@@ -208,6 +208,7 @@ class Watch:
         self.results[result.run_id] = result
         request = self.requests.get(result.request_id, {})
         self._guards.check_result(result, request)
+        self._tasks.look()
         if request.get("options", {}).get("dryRun"):
             return
         self._routes.note_result(result)
@@ -302,9 +303,8 @@ class Watch:
         asked = {key.partition("/")[0]: image for key, image in request.get("images", {}).items()}
         options = request.get("options", {})
         if release := self.results.get(options.get("to")):
-            named = options.get("only") or [
-                each["serviceName"] for each in self.requests[release.request_id]["services"]
-            ]
+            named = {each["serviceName"] for each in self.requests[release.request_id]["services"]}
+            named &= set(options.get("only", named))
             asked = {each.service: each.images["app"] for each in release.serving if each.service in named}
         return promised | {name: image for name, image in asked.items() if name in promised}
 

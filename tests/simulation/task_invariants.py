@@ -56,7 +56,7 @@ class TaskWatch:
 
     def check_start(self, run):
         """Call this after each RunTask."""
-        tasks = self._look()
+        tasks = self.look()
         for task in (task for task in tasks if task["taskArn"] not in self._known):
             self._known.add(task["taskArn"])
             name = _name_of(task)
@@ -75,7 +75,6 @@ class TaskWatch:
                 self._check_teardown_task(run, task, detail)
 
     def check_green(self, result, request):
-        self._look()
         stack, options = result.stack, request.get("options", {})
         if result.action == "run":
             arns = [each["taskArn"] for each in one_off_tasks(self._sandbox) if result.run_id in str(each["tags"])]
@@ -127,7 +126,7 @@ class TaskWatch:
     def _done_in_teardowns(self, stack):
         return {_name_of(each) for each in self._started_in_teardowns[stack] if each["taskArn"] in self._succeeded}
 
-    def _look(self):
+    def look(self):
         """ECS forgets a task after an hour, so each success is noted."""
         tasks = one_off_tasks(self._sandbox)
         ended = (each for each in tasks if each.get("stopCode") == "EssentialContainerExited")
