@@ -45,6 +45,7 @@ def main():
     trials += [(ORACLES[name], (seed,)) for name in oracles for seed in oracle_seeds]
     Random(0).shuffle(trials)  # A fault in any kind then shows early.
     totals = Totals(len(trials))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell starts a background job with it ignored.
     with Pool(arguments.workers, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
         try:
             for ended in pool.imap_unordered(attempt, trials):

@@ -1,6 +1,7 @@
 """What the product can be asked for, and how much of it a history has used with a green outcome."""
 
 from collections import Counter
+from functools import cache
 from typing import get_args
 
 import botocore.session
@@ -12,6 +13,7 @@ from ebbtide.resources.simple.kinds import KINDS
 _TOOLS = ("cloudformation", "terraform")
 
 
+@cache
 def offered():
     """Return (heading, name) pairs. They are read from the product, so that a new one cannot be forgotten."""
     ecs = botocore.session.get_session().get_service_model("ecs")
