@@ -10,7 +10,7 @@ from ebbtide.resources.simple import planning, removing, undoing
 from tests.kinds.routed import HOST, add_group, routed
 from tests.simulation import exact_undo, path_independence, providers
 from tests.simulation.invariants import Violation, Watch
-from tests.stacks import LISTENER, provider, web_stack
+from tests.stacks import LISTENER, provider, route, web_stack
 
 TEARDOWN = {"action": "teardown", "stack": "shop"}
 PROVIDING = web_stack() | {"capacityProviders": [provider("shop-spot")]}
@@ -123,3 +123,17 @@ def test_the_oracles_catch(monkeypatch, fault, check, seed, message):
 
     with pytest.raises(Violation, match=message):
         check(seed)
+
+
+def test_an_undone_creation_keeps_its_group_until_the_last_target_has_left(sandbox):
+    sandbox.balancers.make_up_listener(LISTENER)
+    sandbox.ecs.set_timing("web", start_seconds=200, stop_seconds=90)
+    watch = Watch(sandbox)
+    run = sandbox.send(web_stack(route=route()))
+    sandbox.until(lambda: any(each["lastStatus"] == "RUNNING" for each in sandbox.ecs.tasks()))
+
+    sandbox.act("cancel")
+
+    assert sandbox.result(run).outcome == "CANCELLED"
+    assert [call.error for call in sandbox.calls if call.operation == "DeleteTargetGroup"] == [None]
+    watch.raise_first()

@@ -59,8 +59,9 @@ def put(place: Place, name: str, changes: Json, found: Found | None) -> None:
 def delete(place: Place, name: str) -> None:
     parts = Parts.of(describe(place, name))
     # ECS's use of a group does not protect it, and a service that loses its group drains for ever.
-    for arn in (each for each in parts.groups if has_targets(each, "initial", "healthy")):
-        message = f"{group_name(arn)} still has healthy targets. Another service may be registered in it."
+    # A task can still be draining after its service has gone.
+    for arn in (each for each in parts.groups if has_targets(each, "initial", "healthy", "draining")):
+        message = f"{group_name(arn)} still has healthy or draining targets. Another service may be registered in it."
         raise Busy("DeleteTargetGroup", "ResourceInUse", message)
     if not parts.foreign_groups:
         _delete_rules(parts)
