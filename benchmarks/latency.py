@@ -20,6 +20,7 @@ def measure() -> Section:
             Figure("With such tasks at worst, for drains of 20 to 23 s", max(lingering), SECONDS, 5),
             Figure("ECS calls, one service, 120 s rollout", update(1, 120).ecs_calls, most=17),
             Figure("AWS calls of all kinds, one service, 20 s rollout", len(update(1, 20).calls), most=60),
+            Figure("The same for a 120 s rollout", len(update(1, 120).calls)),
             Figure("ECS calls, three services, 20 s rollout", update(3, 20).ecs_calls, most=36),
             Figure("From a missing image's deploy to its named cause", named, SECONDS),
             Figure("From the same deploy until ECS's breaker trips", tripped, SECONDS),

@@ -34,16 +34,18 @@ class Account:
         self.installation = os.environ.get("EBBTIDE_INSTALLATION") or "ebbtide"
         self.session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
         self.region = self.session.region_name
-        self.endpoint = os.environ.get("AWS_ENDPOINT_URL")
-        self.speed = float(os.environ.get("EBBTIDE_LIVE_SPEED", 1)) if self.endpoint else 1
         self.outputs = {}
         self.leftovers = []
         self.is_interrupted = False
         self._clients = {}
         self._lock = threading.Lock()  # A client is safe in threads, and making one is not.
+        url = self.client("ecs").meta.endpoint_url
+        self.endpoint = None if url.endswith((".amazonaws.com", ".amazonaws.com.cn", ".api.aws")) else url
+        self.speed = float(os.environ.get("EBBTIDE_LIVE_SPEED", 1)) if self.endpoint else 1
         installed = self.client("cloudformation").describe_stacks(StackName=self.installation)["Stacks"][0]
         self.parameters = {each["ParameterKey"]: each.get("ParameterValue", "") for each in installed["Parameters"]}
         self.installed = outputs_of(installed)
+        self.number = installed["StackId"].split(":")[4]
 
     def client(self, service, **keys):
         key = (service, *keys.values())
@@ -185,8 +187,11 @@ class Job:
         return [task for task in found if task["lastStatus"] == status]
 
     def revisions(self):
-        arns = self.ecs.list_task_definitions(familyPrefix=self.name)["taskDefinitionArns"]
-        return [arn for arn in arns if f"/{self.name}:" in arn]
+        """Return those of the job's own family, and of `NAME_*`. A hyphen could begin another job's name."""
+        listed = self.ecs.list_task_definition_families(familyPrefix=self.name, status="ACTIVE")["families"]
+        families = [each for each in listed if each.partition("_")[0] == self.name]
+        listings = (self.ecs.list_task_definitions(familyPrefix=each)["taskDefinitionArns"] for each in families)
+        return sorted({arn for arns in listings for arn in arns if arn.split("/")[-1].partition(":")[0] in families})
 
     def deregister_revisions(self):
         for arn in self.revisions():
@@ -202,7 +207,12 @@ class Job:
                 self.ecs.stop_task(cluster=self.name, task=arn)
             self.ecs.delete_cluster(cluster=self.name)
 
-        self.patiently(empty_and_delete, "ClusterContains", "UpdateInProgress", "cannot be stopped", minutes=20)
+        # What is not found has gone since it was listed, and the rest must still go.
+        passing = ("ClusterContains", "UpdateInProgress", "cannot be stopped", "NotFound", "not found")
+        try:
+            self.patiently(empty_and_delete, *passing, minutes=20)
+        except ClientError as error:
+            raise RuntimeError(f"The cluster {self.name} stays: {error}") from None
 
     def image_in_cache(self):
         """Return what ECR holds for the image that a task has pulled through the cache."""

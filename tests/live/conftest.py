@@ -38,7 +38,8 @@ def pytest_configure(config):
 def pytest_report_header(config):
     account, _ = config.stash[RUN]
     command = widening(account, **BOUNDS)
-    return [COST, *([f"Some parts may be skipped. To have them, press Ctrl-C and run: {command}"] if command else [])]
+    skipped = [f"Some parts may be skipped. To have them, press Ctrl-C and run: {command}"] if command else []
+    return [COST, f"It uses the account {account.number} in {account.region}.", *skipped]
 
 
 @pytest.fixture(scope="session")

@@ -65,7 +65,6 @@ scaling_policies:
   target-role: ["Which role does a scalable target show?", AWSServiceRoleForApplicationAutoScaling_ECSService]
   policy-defaults: ["What does a tracking policy read back with that it was not given?", nothing]
   policy-replaced: ["What becomes of a policy's setting that a later put omits?", dropped]
-  foreign-label: ["What does a ResourceLabel get whose target group is not the service's?", "ValidationException*"]
 scaling_actions:
   action-replaced: ["What becomes of a scheduled action's minimum when a later put gives only the maximum?", dropped]
   past-action: ["What does an action with a past at() do within three minutes?", nothing]
@@ -85,7 +84,8 @@ log_rules:
 target_groups:
   group-deleted-twice: ["What does deleting a deleted target group answer?", accepted]
   unknown-container: ["What does a service get that balances an unknown container?", "InvalidParameterException: *does not exist in the task definition*"]
-  detached-alternate: ["May a blue/green service's alternate group be on no load balancer?", accepted]
+  detached-alternate: ["What does CreateService answer if a blue/green service's rule lacks its alternate group?", "InvalidParameterException: *testListenerRule is required*"]
+  foreign-label: ["What does a ResourceLabel get whose target group is not the service's?", "ValidationException*"]
 execution_names:
   input-as-text: ["What does StartExecution give for a running name, with the same input spaced differently?", "ExecutionAlreadyExists*"]
 lambda_steps:

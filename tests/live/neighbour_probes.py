@@ -10,7 +10,11 @@ def idle_service(job):
     """Return how Application Auto Scaling names a new service without tasks."""
     new_cluster(job)
     new_service(job, service_request(job, revision(job)))
-    where = {"ServiceNamespace": "ecs", "ResourceId": f"service/{job.name}/web"}
+    return scalable(job, "web")
+
+
+def scalable(job, service):
+    where = {"ServiceNamespace": "ecs", "ResourceId": f"service/{job.name}/{service}"}
     where["ScalableDimension"] = "ecs:service:DesiredCount"
     job.defer(job.client("application-autoscaling").deregister_scalable_target, **where)
     return where
@@ -55,10 +59,6 @@ def scaling_policies(job):
         raise NotObserved("the cooldown did not read back")
     yield "policy-replaced", "kept" if put_and_read().get("ScaleInCooldown") == 123 else "dropped"
 
-    label = "app/other/0123456789abcdef/targetgroup/other/0123456789abcdef"
-    metric = {"PredefinedMetricType": "ALBRequestCountPerTarget", "ResourceLabel": label}
-    yield "foreign-label", answer(scaler.put_scaling_policy, **where, **tracking("requests", metric))
-
 
 @probe
 def scaling_actions(job):
@@ -83,8 +83,10 @@ def scaling_actions(job):
         job.sleep(30)
     [action] = scaler.describe_scheduled_actions(**where)["ScheduledActions"]
     yield "action-replaced", "kept" if "MinCapacity" in action["ScalableTargetAction"] else "dropped"
-    yield "past-action", effect("at(2020-01-01T00:00:00)", 3)
-    yield "rate-action", effect("rate(1 day)", 4)
+    seen = {"past-action": effect("at(2020-01-01T00:00:00)", 3), "rate-action": effect("rate(1 day)", 4)}
+    if effect("rate(1 minute)", 5) != "it fires":
+        raise NotObserved("even an action for every minute did nothing")
+    yield from seen.items()
 
 
 @probe
@@ -211,6 +213,21 @@ def target_groups(job):
     swapping = {"serviceName": "swapping", "loadBalancers": [balancer | {"advancedConfiguration": advanced}]}
     swapping["deploymentConfiguration"] = {"strategy": "BLUE_GREEN", "bakeTimeInMinutes": 0}
     yield "detached-alternate", answer(job.ecs.create_service, **request | swapping)
+
+    label = "/".join([*job.outputs["Listener"].split("/")[1:4], main.rpartition(":")[2]])
+    policy = tracking("requests", {"PredefinedMetricType": "ALBRequestCountPerTarget", "ResourceLabel": label})
+
+    def put_policy_on(service):
+        where = scalable(job, service)
+        register_target(job, where, 1)
+        job.until("the target", lambda: targets(job, where))
+        job.sleep(30)
+        return answer(job.client("application-autoscaling").put_scaling_policy, **where, **policy)
+
+    if (seen := put_policy_on("web")) != "accepted":
+        raise NotObserved(f"the label was refused even for its own service: {seen}")
+    job.ecs.create_service(**request | {"serviceName": "plain", "loadBalancers": []})
+    yield "foreign-label", put_policy_on("plain")
 
 
 def new_machine(job, role, state):

@@ -216,7 +216,7 @@ def jobs(job):
     }
     request["tasks"] = []
     for name, moment in moments.items():
-        family = f"{job.name}-{name}"
+        family = f"{job.name}_{name}"
         request["taskDefinitions"].append(job.definition(logConfiguration=stack.logging(name)) | {"family": family})
         request["tasks"].append(
             {"name": name, "like": "web", "taskDefinition": family, "command": ["echo", name], **moment}

@@ -186,11 +186,20 @@ def test_a_group_that_goes_first_stalls_deployments_and_draining(edge, probe):
     assert edge.service()["status"] == "DRAINING"
 
 
+def test_a_rule_that_lacks_the_alternate_group_is_refused(edge):
+    blue = edge.group()
+    advanced = {"alternateTargetGroupArn": edge.group("green"), "productionListenerRule": edge.rule(blue)}
+
+    with pytest.raises(ClientError, match="testListenerRule is required"):
+        edge.serve(blue, {"strategy": "BLUE_GREEN"}, advancedConfiguration=advanced)
+
+
 @pytest.mark.parametrize(("seconds", "weights"), [(60, [5, 95]), (700, [100, 0]), (800, [100, 0])])
 def test_a_canary_swaps_groups_and_a_rollback_swaps_back(edge, probe, seconds, weights):
     blue, green = edge.group(), edge.group("green")
     rule, watch = edge.rule(blue), probe.balancers.watch(edge.listener, HOST)
     advanced = {"alternateTargetGroupArn": green, "productionListenerRule": rule}
+    edge.elb.modify_rule(RuleArn=rule, Actions=forward(blue, green))
     edge.serve(blue, {"strategy": "CANARY", "bakeTimeInMinutes": 2}, advancedConfiguration=advanced)
     probe.advance(900)
     assert (edge.weights(rule), "TargetGroupArn" in edge.read(rule)["Actions"][0]) == ([0, 100], False)

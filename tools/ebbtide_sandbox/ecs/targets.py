@@ -59,7 +59,6 @@ def check_groups(account: Account, balancers: list[Json], definition: TaskDefini
                 continue
             if group.is_deleted:
                 raise invalid(f"The target group {arn} does not exist.")
-            # ECS itself adds the alternate group to the rule.
             if arn == first and not group.has_balancer:
                 raise invalid(f"The target group with targetGroupArn {arn} does not have an associated load balancer.")
             if definition and group.target_type != ("ip" if definition.uses_awsvpc else "instance"):
@@ -68,6 +67,20 @@ def check_groups(account: Account, balancers: list[Json], definition: TaskDefini
                     f"The provided target group {arn} has target type {group.target_type}, which is incompatible "
                     f"with the {mode} network mode specified in the task definition."
                 )
+        _check_rule(account, first, balancer.get("advancedConfiguration", {}))
+
+
+def _check_rule(account: Account, first: str, advanced: Json) -> None:
+    forwarded = account.world.rule_weights(advanced.get("productionListenerRule", "")).keys()
+    if (
+        forwarded
+        and "testListenerRule" not in advanced
+        and {first, advanced.get("alternateTargetGroupArn")} - forwarded
+    ):
+        raise invalid(
+            "For Application LoadBalancer, testListenerRule is required when productionListenerRule is not "
+            "associated with both targetGroup and alternateTargetGroup"
+        )
 
 
 def deleted_group(account: Account, task: Task) -> str | None:
