@@ -1,6 +1,6 @@
 """Work out what a deploy or rollback must change, refuse what it may not, and claim its names."""
 
-from ebbtide.lifecycle import committing, open_deploys, targets, turns
+from ebbtide.lifecycle import committing, notices, open_deploys, targets, turns
 from ebbtide.lifecycle.deploy_plan import make_plan
 from ebbtide.lifecycle.disown_plan import begin_disown, plan_disown
 from ebbtide.lifecycle.on_call_plans import plan_restart
@@ -11,6 +11,8 @@ from ebbtide.runtime.step import Next, step
 @step("plan")
 def handler(run: Run) -> Next:
     turns.check_turn(run)
+    if run.record.action in ("rollback", "restart"):
+        notices.warn_if_unknown(run)
     if run.record.action == "disown":
         begin_disown(run, plan_disown(run.state))
         return Next.done()

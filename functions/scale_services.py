@@ -1,6 +1,7 @@
 """Set services' counts without the stack's lock, and see that the tasks come."""
 
 from ebbtide.decisions.pacing import drain_poll_seconds
+from ebbtide.lifecycle.notices import warn_if_unknown
 from ebbtide.lifecycle.on_call_plans import check_still_own, plan_scale
 from ebbtide.resources.services import resizing
 from ebbtide.runtime.run import Run
@@ -10,6 +11,7 @@ from ebbtide.runtime.step import Next, step
 @step("scale")
 def handler(run: Run) -> Next:
     if not run.journal.rollouts:
+        warn_if_unknown(run)
         plan_scale(run)
         if run.options.dry_run:
             return Next.done()

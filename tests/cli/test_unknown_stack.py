@@ -7,3 +7,11 @@ def test_a_mistyped_stack_is_the_last_thing_on_the_screen_with_the_nearest_name(
 
     for _ in range(2):
         assert "UnknownStack" not in ebbtide("teardown", "--yes", "shop").output
+
+
+def test_a_refusal_for_a_mistyped_stack_names_the_nearest_too(sandbox, ebbtide, web_file):
+    ebbtide("deploy", web_file())
+
+    for command in (["rollback", "shpo"], ["restart", "shpo"], ["scale", "shpo", "web=2"]):
+        ran = ebbtide(*command)
+        assert ran.exit_code == 2 and "Did you mean shop?" in ran.output

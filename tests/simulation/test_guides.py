@@ -24,11 +24,15 @@ def test_a_first_service(monkeypatch):
     monkeypatch.chdir(ROOT)
     with installed_as_in(guide) as sandbox:
         template, name = re.search(r"--template-file (\S+)[\s\\]+--stack-name (\S+)", guide.text).groups()
-        outputs = sandbox.deploy_template(ROOT / template, name)
-        # moto's CloudFormation ignores the template's SubnetRouteTableAssociation.
-        ec2, tag = sandbox.client("ec2"), {"Name": "tag:aws:cloudformation:logical-id", "Values": ["Routes"]}
-        [routes] = ec2.describe_route_tables(Filters=[tag])["RouteTables"]
-        ec2.associate_route_table(RouteTableId=routes["RouteTableId"], SubnetId=outputs["SUBNET"])
+        # `aws cloudformation deploy` goes through a change set.
+        formation, change_set = sandbox.client("cloudformation"), {"StackName": name, "ChangeSetName": "first"}
+        body = (ROOT / template).read_text()
+        formation.create_change_set(
+            **change_set, ChangeSetType="CREATE", TemplateBody=body, Capabilities=["CAPABILITY_IAM"]
+        )
+        formation.execute_change_set(**change_set)
+        [stack] = formation.describe_stacks(StackName=name)["Stacks"]
+        outputs = {each["OutputKey"]: each["OutputValue"] for each in stack["Outputs"]}
 
         def tags_after_next(exits=0):
             guide.run_next(exits, AWS_REGION="us-east-1", STACK=None, **outputs)

@@ -86,3 +86,14 @@ def test_tasks_that_run_and_then_die_without_an_exit_code_fail_the_release(sandb
     result = sandbox.deploy(web_stack(options=LEAVE | {"timeoutSeconds": 300}))
 
     assert (result.outcome, codes(result.problems)) == ("FAILED", ["ContainerLost"])
+
+
+def test_a_success_names_the_new_tasks_that_crashed_on_the_way(sandbox):
+    sandbox.given(web_stack("v1"))
+    sandbox.ecs.set_image("example/web:v2", "crash", times=1)
+
+    result = sandbox.deploy(web_stack("v2"))
+
+    [warning] = result.warnings
+    assert (result.outcome, warning.code) == ("SUCCEEDED", "TasksReplaced")
+    assert "1 of its new tasks" in warning.evidence and "ContainerCrashed" in warning.evidence

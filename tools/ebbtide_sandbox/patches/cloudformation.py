@@ -5,10 +5,11 @@ import re
 from typing import Any
 
 from moto.cloudformation import parsing
-from moto.cloudformation.models import Stack
+from moto.cloudformation.models import ChangeSet, Stack
 from moto.cloudformation.utils import random_suffix
 from moto.core.config import default_user_config
 from moto.dynamodb.models.table import Table
+from moto.ec2.models.subnets import SubnetBackend
 from moto.stepfunctions.models import StateMachine
 
 from ebbtide_sandbox.backends import backend
@@ -110,6 +111,17 @@ def apply(patcher: Patcher) -> None:
             backend("ec2").route_tables.pop(resource.id, None)
         else:
             original(resources, resource, declared)
+
+    @patcher.around(ChangeSet, "apply")
+    def keep_outputs(original: Any, change_set: Any) -> None:
+        original(change_set)
+        stack = change_set.stack
+        stack.output_map = parsing.OutputMap(stack.resource_map, change_set.template_dict, stack.stack_id)
+
+    @patcher.around(SubnetBackend, "create_subnet_association")
+    def associate_route_table(original: Any, ec2: Any, route_table_id: str, subnet_id: str) -> Any:
+        ec2.associate_route_table(route_table_id, subnet_id=subnet_id)
+        return original(ec2, route_table_id, subnet_id)
 
     patcher.set(StateMachine, "has_cfn_attr", lambda name: name in ("Arn", "Name"))
     patcher.set(StateMachine, "create_from_cloudformation_json", _create_state_machine)

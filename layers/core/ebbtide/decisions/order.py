@@ -48,7 +48,9 @@ def check_not_cancelled(run: RunRecord, head: StackHead) -> None:
 def check_not_frozen(run: RunRecord, head: StackHead) -> None:
     if head.frozen and run.action not in _DESPITE_A_FREEZE:
         evidence = f"The stack is frozen: {head.frozen_reason}" if head.frozen_reason else "The stack is frozen."
-        remedy = f"Run `ebbtide unfreeze {run.stack}`, then send the request again under a new requestId."
+        remedy = f"Once the freeze has served its purpose, run `ebbtide unfreeze {run.stack}` and send a new request."
+        if run.action == "deploy":
+            remedy += " To let only this deploy through, give it the option overrideFreeze and a reason."
         raise Rejected(Problem(code=Code.STACK_FROZEN, resource=f"stack/{run.stack}", evidence=evidence, remedy=remedy))
 
 

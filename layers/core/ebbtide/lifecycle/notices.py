@@ -14,6 +14,12 @@ def stack_notices(run: Run) -> list[Problem]:
     return _of_standing(run) + (_of_images(run) if run.record.action == "deploy" else [])
 
 
+def warn_if_unknown(run: Run) -> None:
+    """Call this before a plan that will refuse an unknown stack, so that the refusal comes with the nearest name."""
+    if _is_unknown(run):
+        run.warn(_unknown_stack(run))
+
+
 def _of_images(run: Run) -> list[Problem]:
     unpinned = _image_notices.unpinned(run.desired) if run.options.pin_images else ()
     return [*unpinned, *_image_notices.of_promotion(run.request.images, run.desired, run.account.id)]

@@ -214,6 +214,7 @@ class Code(StrEnum):
     SCHEDULE_MAY_BE_MISSED = "ScheduleMayBeMissed"
     SCHEDULE_REMOVED = "ScheduleRemoved"
     SIMILAR_NAME = "SimilarName"
+    TASKS_REPLACED = "TasksReplaced"
     TASK_EFFECTS_REMAIN = "TaskEffectsRemain"
     UNDOES_HOTFIX = "UndoesHotfix"
     EXPIRY_ADDED = "ExpiryAdded"

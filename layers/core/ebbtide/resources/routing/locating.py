@@ -90,9 +90,8 @@ def _listener(run: Run, resource: str, arn: str) -> Json:
     listener = run.remember(f"listener {arn}", partial(balancers.listener, arn)) if is_here else None
     if listener is None:
         evidence = f"There is no listener {arn} in this account and Region."
-        raise Rejected(
-            Problem(code=Code.LISTENER_NOT_FOUND, resource=resource, evidence=evidence, remedy="Correct it.")
-        )
+        remedy = "Set the route's listenerArn to one that `aws elbv2 describe-listeners` shows for your load balancer."
+        raise Rejected(Problem(code=Code.LISTENER_NOT_FOUND, resource=resource, evidence=evidence, remedy=remedy))
     return listener
 
 

@@ -2,7 +2,7 @@
 
 from ebbtide.aws import ecs
 from ebbtide.decisions import live, ownership, verdict
-from ebbtide.decisions._service_health import may_have_lost_tasks, task_starts
+from ebbtide.decisions._service_health import is_counted, may_have_lost_tasks, task_starts
 from ebbtide.decisions.comparison import covers
 from ebbtide.decisions.diagnosis import diagnose_task, patience_of
 from ebbtide.model._codes import Code
@@ -165,6 +165,7 @@ def _judge(run: Run, rollout: Rollout, service: Service, record: ServiceDeployme
             return Failed(_read_back_problem(rollout, uncleared))
         if different:  # It may be only a spelling that we do not know, which must not fail a deploy.
             run.warn(_read_back_problem(rollout, different))
+        _warn_of_replaced_tasks(run, rollout)
         rollout.mark_serving(live.settings_of(service), run.now)
         rollouts.set_status(run, rollout, f"serving: {service['runningCount']} of {service['desiredCount']} running")
     else:
@@ -200,6 +201,15 @@ def _unproven(run: Run, rollout: Rollout) -> Problem:
     evidence = "Its tasks were failing earlier. None has since, but time ran out before the new ones outlived them."
     evidence += f" {cause.code}: {run.redacted(cause.evidence)}"
     return Problem(code=Code.ALREADY_FAILING, resource=rollout.resource, evidence=evidence, remedy=cause.remedy)
+
+
+def _warn_of_replaced_tasks(run: Run, rollout: Rollout) -> None:
+    failed = [each for each in rollout.failures.values() if each.at >= rollout.watched_from and is_counted(each)]
+    if failed and rollout.served_at is None and rollout.is_new_deployment and run.journal.undo is None:
+        cause = max(failed, key=lambda each: each.at).problem
+        evidence = f"It serves, but {len(failed)} of its new tasks failed and were replaced. "
+        evidence += f"The last was {cause.code}: {run.redacted(cause.evidence)}"
+        run.warn(Problem(code=Code.TASKS_REPLACED, resource=rollout.resource, evidence=evidence, remedy=cause.remedy))
 
 
 def _may_hide_a_failure(run: Run, rollout: Rollout, service: Service) -> bool:
