@@ -123,13 +123,14 @@ class RouteWatch:
         releases = self._deployed[run.stack] if run.action == "rollback" else [request] * ("services" in request)
         prunes = request.get("options", {}).get("prune")
         return any(
-            host not in _hosts(each) and (prunes or name in _hosts(each).values()) and self._can_succeed(each)
+            host not in _hosts(each) and (prunes or name in _hosts(each).values()) and self._can_succeed(each, name)
             for each in releases
         )
 
-    def _can_succeed(self, request):
-        """A release that fails never loses an address."""
-        families = {each["taskDefinition"] for each in request["services"]}
+    def _can_succeed(self, request, name):
+        """A release that fails loses no address, unless a service whose route it prunes rolls out of its group."""
+        leaving = [each for each in request["services"] if each["serviceName"] == name and "route" not in each]
+        families = {each["taskDefinition"] for each in leaving or request["services"]}
         definitions = (each for each in request["taskDefinitions"] if each["family"] in families)
         return not any(each["containerDefinitions"][0]["image"].endswith(self._bad_tags) for each in definitions)
 
