@@ -13,5 +13,4 @@ def test_a_refusal_for_a_mistyped_stack_names_the_nearest_too(sandbox, ebbtide, 
     ebbtide("deploy", web_file())
 
     for command in (["rollback", "shpo"], ["restart", "shpo"], ["scale", "shpo", "web=2"]):
-        ran = ebbtide(*command)
-        assert ran.exit_code == 2 and "Did you mean shop?" in ran.output
+        assert "Did you mean shop?" in ebbtide(*command, exits=2).output
