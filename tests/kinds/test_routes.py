@@ -279,7 +279,7 @@ def test_a_group_that_another_service_has_joined_is_not_deleted(sandbox):
     result = sandbox.teardown()
 
     assert (result.outcome, len(groups(sandbox))) == ("BLOCKED", 2)
-    assert "still has healthy or draining targets" in result.problems[0].evidence
+    assert "still has healthy targets" in result.problems[0].evidence
 
 
 @pytest.mark.parametrize("is_deleted", [True, False])

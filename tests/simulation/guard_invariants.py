@@ -5,6 +5,16 @@ from collections import defaultdict
 _SERVICE_WRITES = ("CreateService", "UpdateService", "DeleteService")
 
 
+def _announced(change):
+    """Return the writes to a service that a line of a plan stands for. Its route or scaling may need an update."""
+    kind, _, name = change.resource.partition("/")
+    operations = ["UpdateService"] if kind in ("service", "route", "scaling") else []
+    if kind == "service":
+        operations += ["CreateService"] * (change.change in ("create", "replace"))
+        operations += ["DeleteService"] * (change.change in ("delete", "replace"))
+    return {(operation, name) for operation in operations}
+
+
 class GuardWatch:
     """A part of `Watch`, which calls it."""
 
@@ -22,7 +32,7 @@ class GuardWatch:
         detail = f"{call.operation} {name or call.params.get('Key', '')} in {run.request_id}"
         self._require(not options.get("dryRun"), "a dry run writes nothing", detail)
         if call.operation in _SERVICE_WRITES and "plan" in options:
-            self._written[run.run_id].add(name)
+            self._written[run.run_id].add((call.operation, name))
         if call.operation == "DeleteService":
             service = self._sandbox.ecs.service(call.params["cluster"], name) or {}
             is_protected = (name, service.get("createdAt")) in self._protected.get(run.stack, ())
@@ -31,7 +41,7 @@ class GuardWatch:
     def check_result(self, result, request):
         options = request.get("options", {})
         if options.get("dryRun"):
-            self._plans[result.plan_id] = {each.resource.partition("/")[2] for each in result.changes}
+            self._plans[result.plan_id] = {write for each in result.changes for write in _announced(each)}
             return
         self._results[result.stack].append(result)
         # A deploy that is aborted at its very end may have succeeded.
@@ -57,9 +67,8 @@ class GuardWatch:
         others = (each for each in self._results[result.stack] if each is not result and each.action == "deploy")
         if result.action == "rollback" and any(each.finished_at >= result.started_at for each in others):
             return
-        unplanned = (
-            self._written[result.run_id] - self._plans[request["options"]["plan"]] - set(request.get("counts", []))
-        )
+        counts = {("UpdateService", name) for name in request.get("counts", [])}
+        unplanned = self._written[result.run_id] - self._plans[request["options"]["plan"]] - counts
         self._require(not unplanned, "a reviewed plan is the one that runs", f"{result.request_id} wrote {unplanned}")
 
     def _was_frozen(self, deploy):

@@ -22,8 +22,15 @@ class OnCallWatch:
         since = result.started_at.timestamp() - self._staleness
         for name, count in counts.items():
             seen = {(desired, running) for at, desired, running in self._counts[cluster, name] if at >= since}
-            is_true = any(min(pair) >= count for pair in seen)
+            was_set = any(desired == count for desired, _ in seen) or self._was_written(name, count, since)
+            is_true = was_set and any(min(pair) >= count for pair in seen)
             self._require(is_true, "green means scaled", f"{result.request_id} {name}={count}, ECS had {seen}")
+
+    def _was_written(self, name, count, since):
+        writes = (
+            each.params for each in self._sandbox.calls if each.operation == "UpdateService" and each.time >= since
+        )
+        return any((each["service"], each.get("desiredCount")) == (name, count) for each in writes)
 
     def check_restarted(self, result, cluster, name):
         tasks = (each for each in self._sandbox.ecs.tasks(cluster) if each["group"] == f"service:{name}")

@@ -104,6 +104,11 @@ def restart_nothing(patch):
     patch.setattr(on_call_plans, "Rollout", lambda **fields: Rollout(**fields | {"force": False}))
 
 
+def scale_nothing(patch):
+    patch.setattr(resizing, "write_counts", lambda _: None)
+    patch.setattr(resizing, "are_serving", lambda _: True)
+
+
 def forget_what_is_done(run):
     run.state.teardown_done.clear()
     run.state.teardown_started.clear()
@@ -167,6 +172,10 @@ FAULTS = {
     "green means scaled": (
         replacing(resizing, "are_serving", lambda _: True),
         [web_stack(), act("scale") | {"counts": {"web": 4}}],
+    ),
+    "green means scaled: down": (
+        scale_nothing,
+        [web_stack(), act("scale") | {"counts": {"web": 0}}],
     ),
     "green means restarted": (restart_nothing, [web_stack(), act("restart")]),
     "green means serving: the release that was named": (

@@ -127,7 +127,7 @@ def test_the_oracles_catch(monkeypatch, fault, check, seed, message):
 
 def test_an_undone_creation_keeps_its_group_until_the_last_target_has_left(sandbox):
     sandbox.balancers.make_up_listener(LISTENER)
-    sandbox.ecs.set_timing("web", start_seconds=200, stop_seconds=90)
+    sandbox.ecs.set_timing("web", start_seconds=200, stop_seconds=300)
     watch = Watch(sandbox)
     run = sandbox.send(web_stack(route=route()))
     sandbox.until(lambda: any(each["lastStatus"] == "RUNNING" for each in sandbox.ecs.tasks()))

@@ -38,3 +38,15 @@ def test_a_scale_keeps_a_maximum_that_a_deploy_sets_just_before_its_write(sandbo
 
     target = sandbox.scaling.target("shop", "web")
     assert (target["MinCapacity"], target["MaxCapacity"]) == (4, 8)
+
+
+def test_a_scale_whose_service_is_disowned_while_its_tasks_start_says_so(sandbox):
+    sandbox.given(web_stack())
+    sandbox.ecs.set_timing("web", start_seconds=200)
+    run = sandbox.send(SCALE)
+    sandbox.until(lambda: sandbox.service()["desiredCount"] == 4)
+
+    sandbox.act("disown")
+
+    result = sandbox.result(run)
+    assert (result.outcome, codes(result.problems)) == ("FAILED", ["UnknownService"])

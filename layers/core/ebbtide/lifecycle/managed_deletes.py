@@ -42,7 +42,7 @@ def why_no_teardown(manager: Manager) -> str | None:
 
 def why_not_alone(manager: Manager) -> str | None:
     """Return why the teardown must fail: an earlier resource would go on believing that its stack is there."""
-    others = (each for each in managers().of_stack(manager.stack) if each.id != manager.id)
+    others = (caught_up(each) for each in managers().of_stack(manager.stack) if each.id != manager.id)
     if (other := next(filter(_still_stands, others), None)) is None:
         return None
     name = f"The custom resource {other.address}" if other.address else "Another use of the Terraform module"

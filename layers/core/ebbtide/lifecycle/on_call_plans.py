@@ -77,7 +77,9 @@ def plan_scale(run: Run) -> None:
 
 
 def check_still_own(run: Run) -> None:
-    """A scale holds no lock, so a service may have left the stack before a repeated step comes to write to it."""
+    """A scale holds no lock, so a service may have left the stack since the last step."""
+    if left := [each.name for each in run.journal.rollouts if each.name not in run.state.services]:
+        raise Failed(*(_unknown(run, name) for name in left))
     if unwritten := [each.name for each in run.journal.rollouts if each.phase == "waiting"]:
         try:
             _own_services(run, unwritten)

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from ebbtide.decisions.ownership import Owner
 from ebbtide.model._stages import Stage
 from ebbtide.model.base import Document, Json
+from ebbtide.model.errors import Busy
 from ebbtide.model.result import Problem
 
 
@@ -129,3 +130,7 @@ def tag_writes(changes: Json) -> tuple[dict[str, str], list[str]]:
     """Return the tags to put, and the keys to remove."""
     tags = members("tags", changes)
     return after({}, tags), [key for key, value in tags.items() if value is None]
+
+
+class Emptying(Busy):
+    """A resource's last users are leaving it, so a removal waits for as long as its run may."""

@@ -26,7 +26,7 @@ from ebbtide.model.errors import Busy, Failed, Gone, NotYetVisible
 from ebbtide.model.result import Problem
 from ebbtide.resources.routes.reading import Parts, describe, has_targets, is_ours
 from ebbtide.resources.routes.settings import ALTERNATE, BEHIND, FORWARD, PREFIX, group_in
-from ebbtide.resources.terms import Found, Place, after, members, tag_writes
+from ebbtide.resources.terms import Emptying, Found, Place, after, members, tag_writes
 
 
 def put(place: Place, name: str, changes: Json, found: Found | None) -> None:
@@ -59,9 +59,10 @@ def put(place: Place, name: str, changes: Json, found: Found | None) -> None:
 def delete(place: Place, name: str) -> None:
     parts = Parts.of(describe(place, name))
     # ECS's use of a group does not protect it, and a service that loses its group drains for ever.
-    # A task can still be draining after its service has gone.
     for arn in (each for each in parts.groups if has_targets(each, "initial", "healthy", "draining")):
-        message = f"{group_name(arn)} still has healthy or draining targets. Another service may be registered in it."
+        if not has_targets(arn, "initial", "healthy"):  # A task can still be draining after its service has gone.
+            raise Emptying("DeleteTargetGroup", "ResourceInUse", f"{group_name(arn)} still has draining targets.")
+        message = f"{group_name(arn)} still has healthy targets. Another service may be registered in it."
         raise Busy("DeleteTargetGroup", "ResourceInUse", message)
     if not parts.foreign_groups:
         _delete_rules(parts)

@@ -11,7 +11,7 @@ from ebbtide.model.journal import Deletion
 from ebbtide.model.result import Change, Problem, Released
 from ebbtide.resources import change_list
 from ebbtide.resources.simple import comparing, kinds, putting, records, settling
-from ebbtide.resources.terms import Found
+from ebbtide.resources.terms import Emptying, Found
 from ebbtide.runtime.run import Run
 
 _LETTING_GO_SECONDS = 180
@@ -55,6 +55,7 @@ def remove_all(run: Run) -> int:
             run.work_on_stack()
             removal.tried_at = removal.tried_at or run.now
             may_pass = isinstance(error, Busy) and run.now - removal.tried_at < _LETTING_GO_SECONDS
+            may_pass |= isinstance(error, Emptying) and not run.past_deadline
             # IAM goes by tags, so it denies deleting what a lagging read still shows.
             may_pass |= isinstance(error, Denied) and settling.seconds_left(run, removal.resource, removal.tried_at) > 0
             waits.append(settling.POLL_SECONDS if may_pass else 0)
