@@ -194,6 +194,7 @@ def _run(job, index, moment):
         sandbox.intercept(before=watch.check_target)
         if earlier:
             watch.requests["earlier"] = earlier
+            watch.requests["earlier"] = earlier
             sandbox.given(earlier | {"requestId": "earlier"})
             sandbox.advance(10)
         if meddle:

@@ -104,7 +104,9 @@ class TaskWatch:
 
     def _check_migrations(self, result, request):
         """A watched task's `ifChanged` names the families of all the request's services."""
-        others = (each for each in self._requests.values() if each["stack"] == result.stack and each is not request)
+        others = (
+            each for key, each in self._requests.items() if each["stack"] == result.stack and key != result.request_id
+        )
         has_new_image = _images(request) - {image for each in others for image in _images(each)}
         last = self._last_green.get(result.run_id) or {}
         for entry in (each for each in request.get("tasks", []) if each["name"] in _names(request, "before")):
