@@ -113,9 +113,9 @@ class Watch:
 
     def _before(self, call):
         activity = self.sandbox.scheduler.current
-        if journal := re.fullmatch(
-            "runs/(.+)/journal.json", call.params.get("Key", "") if call.service == "s3" else ""
-        ):
+        journal = re.fullmatch("runs/(.+)/journal.json", call.params.get("Key", "") if call.service == "s3" else "")
+        # A step reads its own journal first, and may then read others. Only the sweep works for several runs.
+        if journal and (activity not in self._run_of_activity or call.caller.startswith("Sweep")):
             self._run_of_activity[activity] = journal[1]
         if call.operation in ("UpdateService", "DeleteService", "RegisterScalableTarget"):
             self._on_call.note_counts()

@@ -20,6 +20,7 @@ ORACLES = {
 }
 ENOUGH_TO_USE_EVERYTHING = 500
 PROGRESS_SECONDS = 60
+TRIALS_PER_WORKER = 50  # A worker keeps some memory from each trial.
 
 
 def main():
@@ -46,7 +47,7 @@ def main():
     Random(0).shuffle(trials)  # A fault in any kind then shows early.
     totals = Totals(len(trials))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell starts a background job with it ignored.
-    with Pool(arguments.workers, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+    with Pool(arguments.workers, signal.signal, (signal.SIGINT, signal.SIG_IGN), TRIALS_PER_WORKER) as pool:
         try:
             for ended in pool.imap_unordered(attempt, trials):
                 totals.add(*ended)
