@@ -127,6 +127,8 @@ class KindWatch:
             return
         key = run.stack, "group", name
         owner = group["tags"].get(_OWNER)
+        if owner is None and call.operation == "UntagResource" and run.action == "disown":
+            return  # The SDK repeats a call whose reply is lost.
         options = request.get("options", {})
         if owner is None and self._kept_by.get(name) != run.stack and options.get("adopt"):
             self._note_taken(key)

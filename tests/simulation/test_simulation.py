@@ -57,7 +57,7 @@ def test_a_crash_around_a_bake_changes_nothing(job):
     check_crash(job, *Random(job).choice(points[len(points) // 2 :]))
 
 
-@pytest.mark.parametrize("seed", [*range(7), 155, 780])
+@pytest.mark.parametrize("seed", [*range(7), 155, 780, 1763])
 def test_the_invariants_hold_through_a_random_history(seed):
     assert simulate(seed).total() > 0
 
