@@ -2,12 +2,10 @@
 
 import json
 import re
-from weakref import WeakSet
 
 from benchmarks import CALL_SECONDS, COLD_START_SECONDS
 from ebbtide_sandbox import Sandbox
 from ebbtide_sandbox.calls import Call
-from ebbtide_sandbox.functions import Container
 
 
 def cell_in(value: object) -> str | None:
@@ -20,19 +18,18 @@ class Delays:
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
-        self._begun: WeakSet[Container] = WeakSet()
         self._warm: set[tuple[str, str]] = set()
-        sandbox.intercept(before=self._before, after=lambda _: sandbox.sleep(CALL_SECONDS / 2))
+        sandbox.intercept(before=self._travel, after=self._travel)
+        sandbox.lambdas.before_start = self._start
 
     def make_cold(self, cell: str) -> None:
         self._warm = {each for each in self._warm if each[0] != cell}
 
-    def _before(self, call: Call) -> None:
-        container = self._sandbox.scheduler.current.surroundings
-        if isinstance(container, Container) and container not in self._begun:
-            self._begun.add(container)
-            cell = cell_in(container.invocation.event)  # A request's first step does not name one, and is always cold.
-            self._sandbox.sleep(CALL_SECONDS + (0 if (cell, call.caller) in self._warm else COLD_START_SECONDS))
-            if cell:
-                self._warm.add((cell, call.caller))
+    def _travel(self, _: Call) -> None:
         self._sandbox.sleep(CALL_SECONDS / 2)
+
+    def _start(self, function: str, event: object) -> None:
+        cell = cell_in(event)  # A request's first step does not name one, and is always cold.
+        self._sandbox.sleep(CALL_SECONDS + (0 if (cell, function) in self._warm else COLD_START_SECONDS))
+        if cell:
+            self._warm.add((cell, function))

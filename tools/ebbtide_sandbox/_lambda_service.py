@@ -1,6 +1,6 @@
 """The part of Lambda that stands before a function's code: throttling, Lambda's own errors and cold starts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 
@@ -26,6 +26,8 @@ class LambdaService:
 
     def __init__(self, scheduler: Scheduler, scenario: Scenario) -> None:
         self.refusals: list[tuple[float, str, str]] = []
+        self.before_start: Callable[[str, object], None] = lambda _function, _event: None
+        """Runs before each invocation's code, and may sleep."""
         self._scheduler = scheduler
         self._scenario = scenario
         self._running = 0
@@ -70,13 +72,14 @@ class LambdaService:
         return None, "after"
 
     @contextmanager
-    def environment(self, function: str) -> Iterator[None]:
+    def environment(self, function: str, event: object) -> Iterator[None]:
         """Hold an environment for one admitted invocation. If none is warm and free, wait for a new one."""
         idle = self._idle_since.setdefault(function, [])
         is_warm = bool(idle) and self._scheduler.now - idle.pop() < IDLE_SECONDS
         try:
             if not is_warm and self._scenario.cold_start_seconds:
                 self._scheduler.wait(self._scenario.cold_start_seconds)
+            self.before_start(function, event)
             yield
             # Lambda starts the runtime afresh after a time-out.
             if not self._scheduler.current.doom:

@@ -144,7 +144,7 @@ class Functions:
 
         def run() -> None:
             try:
-                with self.service.environment(code.logical_id):
+                with self.service.environment(code.logical_id, invocation.event):
                     limit = scheduler.timer(float(function.timeout), lambda: scheduler.cancel(activity, Kill))
                     try:
                         self._run_handler(function, code, json.loads(payload), invocation)
