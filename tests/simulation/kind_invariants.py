@@ -21,6 +21,7 @@ class KindWatch:
 
     def __init__(self, sandbox, requests, require):
         self._sandbox, self._requests, self._require = sandbox, requests, require
+        self._seen_owners = {}
         # By (stack, kind, name): each entry that may be in force, since a run that did not end green may have got far.
         self._in_force, self._ever = defaultdict(list), defaultdict(list)
         self._taken, self._kept_by = set(), {}
@@ -126,9 +127,9 @@ class KindWatch:
         if call.operation == "CreateLogGroup" or not (group := self._sandbox.log_groups.group(name)):
             return
         key = run.stack, "group", name
-        owner = group["tags"].get(_OWNER)
-        if owner is None and call.operation == "UntagResource" and run.action == "disown":
-            return  # The SDK repeats a call whose reply is lost.
+        owner = group["tags"].get(_OWNER) or self._seen_owners.get((run.run_id, call.operation, name))
+        if call.operation == "UntagResource":  # The SDK repeats a call whose reply is lost.
+            self._seen_owners[run.run_id, call.operation, name] = owner
         options = request.get("options", {})
         if owner is None and self._kept_by.get(name) != run.stack and options.get("adopt"):
             self._note_taken(key)
