@@ -76,10 +76,20 @@ def check_rollback(seed):
         # A service returns to being a DAEMON, or to a network mode that a route added since does not fit.
         if {"ScalingConflict", "RouteConflict"} & {*codes(result.problems)}:
             result = sandbox.act("rollback", allowReplace=True, prune=True)
+        # The way there was a replacement, and the way back is an update, which only CodeDeploy may make.
+        is_forbidden = (result.outcome, codes(result.problems)) == ("REJECTED", ["ControllerForbidsChange"])
+        if is_forbidden and _is_replaced_under_code_deploy(first, deployed, result.problems[0].resource):
+            return Counter([result.outcome.value])
         if result.outcome != "SUCCEEDED":
             raise Violation(NAME, f"the rollback ended {result.outcome}: {result.problems}")
         _compare(sandbox, first, before, result, scaled_by=(first, second))
         return Counter([result.outcome.value])
+
+
+def _is_replaced_under_code_deploy(first, deployed, resource):
+    (entry,) = (each for each in first["services"] if resource == f"service/{each['serviceName']}")
+    is_replaced = any((each.resource, each.change) == (resource, "replace") for each in deployed.changes)
+    return is_replaced and entry.get("deploymentController") == {"type": "CODE_DEPLOY"}
 
 
 def _failing_late(sandbox, request):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from random import Random
 
 from ebbtide.model.result import Result
-from tests.driver import Driver
+from tests.driver import Driver, codes
 from tests.simulation import providers, routes
 from tests.simulation.invariants import Violation
 from tests.simulation.kinds import TRACKING
@@ -60,6 +60,7 @@ class Sent:
     """What a deploy asks for. None for a rollback."""
     changes: set = field(default_factory=set)
     outcome: str = ""
+    problems: list = field(default_factory=list)
     ended_at: float = 0
     held: dict = field(default_factory=dict)
     """The tag of each service's task definition in ECS when the run ended, and below those of its running tasks."""
@@ -135,6 +136,7 @@ def _note_ending(sandbox, history, call):
     result = Result.model_validate_json(call.params["Body"])
     sent = history[int(result.request_id)]
     sent.outcome, sent.ended_at = result.outcome, result.finished_at.timestamp()
+    sent.problems = codes(result.problems)
     for name in SERVICES:
         described = sandbox.ecs.peek(
             "DescribeTaskDefinition", {"taskDefinition": sandbox.service(name)["taskDefinition"]}
@@ -157,6 +159,9 @@ def _compare(history):
         current = model.releases[-1][0] if model.releases else {}
         # A run that never held the lock saw ECS in the middle of another's work.
         ended = [each for each in earlier if each.ended_at <= sent.ended_at and each.outcome != "REJECTED"]
+        # A deploy that is cancelled in the queue would have found what the rollback ahead of it leaves.
+        ahead = [each for each in earlier if not each.tags and each.outcome == "SUCCEEDED" and each.ended_at > sent.at]
+        ended += ahead if sent.outcome == "CANCELLED" else []
         running = max(ended, key=lambda each: each.ended_at).held if ended else {}
         is_green = sent.outcome in ("SUCCEEDED", "UNCHANGED")
         if sent.tags:
@@ -172,6 +177,10 @@ def _compare(history):
         if is_green:
             _require(sent.serving == sent.held == wanted, f"request {index} must leave {wanted}, not {sent.serving}")
             model.roll_back(wanted, only or SERVICES, open_deploys, running)
+            cancellers += open_deploys
+        elif ahead and open_deploys and (sent.outcome, sent.problems) == ("FAILED", ["NoRelease"]):
+            # It had a release when it cancelled them, and the rollback ahead of it took that one.
+            _require(wanted is None and sent.held == current, f"request {index} must leave {wanted}")
             cancellers += open_deploys
         else:
             leaving = [each for each in open_deploys if each.request["options"]["onFailure"] == "leave"]

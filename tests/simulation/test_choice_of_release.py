@@ -136,6 +136,21 @@ def test_a_rollback_that_is_refused_has_cancelled_nothing(sandbox, deploy, refus
     assert (sandbox.result(arn).outcome, tags(sandbox)[1]) == ("SUCCEEDED", "2")
 
 
+def test_what_a_running_rollback_is_putting_back_is_no_ground_to_refuse_the_next(sandbox):
+    released(sandbox, "11", "21")
+    sandbox.send(shop("3", "3", onFailure="leave"))
+    sandbox.advance(25)
+    sandbox.send({"action": "rollback", "stack": "shop"})
+    sandbox.advance(5)
+    mistake = sandbox.send({"stack": "shop", "images": {"web/app": "example/web:4"}})
+    sandbox.advance(5)
+
+    result = sandbox.act("rollback", only=["web"])
+
+    assert (result.outcome.is_green, sandbox.result(mistake).outcome) == (True, "CANCELLED")
+    assert tags(sandbox) == ("2", "1")
+
+
 def test_a_rollback_that_its_plan_refuses_has_cancelled_nothing(sandbox):
     sandbox.ecs.add_instances("shop", 2)
     both = definition("web", "1", requiresCompatibilities=["EC2", "FARGATE"])

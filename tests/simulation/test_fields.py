@@ -73,3 +73,7 @@ def test_the_undo_oracle_catches_a_rollback_that_forgets_what_was_never_named(mo
 
 def test_a_replacement_that_moved_to_another_controller_is_undone():
     assert exact_undo.check_failure(119) == {"ROLLED_BACK": 1}
+
+
+def test_a_rollback_that_only_code_deploy_may_make_is_refused():
+    assert exact_undo.check_rollback(69) == {"REJECTED": 1}

@@ -5,7 +5,7 @@ from tests.simulation import right_release
 from tests.simulation.invariants import Violation
 
 
-@pytest.mark.parametrize("seed", [3, 5, 10, 104])
+@pytest.mark.parametrize("seed", [3, 5, 10, 49, 58, 104])
 def test_each_service_runs_what_the_model_says(seed):
     assert right_release.check(seed).total() == right_release.ACTIONS
 

@@ -52,7 +52,8 @@ def foresee_cancellation(run: Run, deploys: list[OpenDeploy]) -> set[str]:
     if journal is None:
         return set()
     if not earlier_deploys(run, [journal.run]):  # It is left to finish, so what it has changed so far is meant to stay.
-        if run.state.attempt and run.state.attempt.run_id == holder:
+        # A plan is for the whole stack, so it also settles what a failed run has left.
+        if run.state.attempt and (run.state.attempt.run_id == holder or journal.earlier_releases is not None):
             run.state.attempt = None
         return set()
     has_succeeded = journal.verified or (journal.outcome is None and journal.is_past_rollout)
